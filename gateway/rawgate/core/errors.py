@@ -1,0 +1,63 @@
+"""Failures. Clients retry a 5xx, so what a retry cannot fix is a 4xx."""
+
+from typing import ClassVar
+
+
+class ConfigError(Exception):
+    """A config file, family spec, template or suite that cannot be used. The message names the file and the key."""
+
+
+class GatewayError(Exception):
+    """Ends a request. The message names the cause, the evidence and the remedy."""
+
+    status: ClassVar[int] = 500
+    code: ClassVar[str] = "internal_error"
+
+    def __init__(self, message: str, param: str | None = None) -> None:
+        super().__init__(message)
+        self.message, self.param = message, param
+
+
+class InvalidRequest(GatewayError):
+    status, code = 400, "invalid_request"
+
+
+class ContextLengthExceeded(GatewayError):
+    status, code = 400, "context_length_exceeded"
+
+    def __init__(self, window: int, tokens: int | None, remedy: str = "") -> None:
+        # LiteLLM, deepagents and pydantic-ai recognise an overflow by these words, not by the code.
+        size = f"more than {window}" if tokens is None else tokens
+        super().__init__(
+            f"This model's maximum context length is {window} tokens. "
+            f"The prompt is too long: {size} tokens, which exceeds the context window. {remedy}".rstrip(),
+            "messages",
+        )
+
+
+class ModelNotFound(GatewayError):
+    status, code = 404, "model_not_found"
+
+
+class RequestTooLarge(GatewayError):
+    status, code = 413, "request_too_large"
+
+
+class InvalidToolCall(GatewayError):
+    status, code = 422, "invalid_tool_call"
+
+
+class InvalidOutput(GatewayError):
+    status, code = 422, "invalid_output"
+
+
+class DeadlineExceeded(GatewayError):
+    status, code = 422, "deadline_exceeded"
+
+
+class BackendError(GatewayError):
+    status, code = 502, "backend_error"
+
+
+class BackendUnavailable(GatewayError):
+    status, code = 503, "backend_unavailable"

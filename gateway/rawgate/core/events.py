@@ -1,0 +1,59 @@
+"""The one stream of events. Every protocol encodes from it, and a whole reply is the collected stream."""
+
+from collections.abc import Awaitable, Callable, Iterable
+from typing import Literal, Self
+
+from msgspec import Struct
+
+from rawgate.core.request import ToolCall
+
+
+class Text(Struct, frozen=True):
+    text: str
+
+
+class Reasoning(Struct, frozen=True):
+    text: str
+
+
+class Call(Struct, frozen=True):
+    call: ToolCall
+    fault: str | None = None  # set only where a model's entry lets invalid calls through
+
+
+class Heartbeat(Struct, frozen=True):
+    """Nothing can be sent yet, but the request is alive."""
+
+
+class Usage(Struct, frozen=True):
+    prompt_tokens: int = 0
+    output_tokens: int = 0
+    cached_tokens: int = 0
+    reasoning_tokens: int = 0
+
+
+class Finish(Struct, frozen=True):
+    reason: Literal["stop", "length", "tool_calls"]
+    usage: Usage
+    stop_word: str | None = None  # the caller's stop word that ended the text
+
+
+Event = Text | Reasoning | Call | Heartbeat | Finish
+Emit = Callable[[Event], Awaitable[None]]
+
+
+class Reply(Struct, frozen=True):
+    text: str
+    reasoning: str
+    calls: list[Call]
+    finish: Finish
+
+    @classmethod
+    def collect(cls, events: Iterable[Event]) -> Self:
+        events = list(events)
+        return cls(
+            text="".join(event.text for event in events if isinstance(event, Text)),
+            reasoning="".join(event.text for event in events if isinstance(event, Reasoning)),
+            calls=[event for event in events if isinstance(event, Call)],
+            finish=next(event for event in events if isinstance(event, Finish)),
+        )

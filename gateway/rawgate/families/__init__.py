@@ -1,0 +1,1 @@
+"""Family specs: loading them, and recognising which one a model belongs to."""

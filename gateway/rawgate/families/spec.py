@@ -1,0 +1,35 @@
+"""A family spec: everything that rawgate knows about one model family."""
+
+from typing import Literal
+
+from msgspec import Struct, field
+
+from rawgate.core.request import Json, Sampling
+from rawgate.families.syntax import Syntax
+
+
+class Rule(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
+    """One way to recognise a family. Every condition that is given must hold."""
+
+    name: str | None = None  # a regular expression, searched in the model's names
+    architecture: tuple[str, ...] = ()  # any of these
+    renderer: tuple[str, ...] = ()  # any of these, as Ollama's RENDERER or PARSER
+    template: tuple[str, ...] = ()  # all of these occur in the chat template
+    tokens: tuple[str, ...] = ()  # all of these are special tokens
+    vocabulary_size: int | None = None
+    min_billions: float | None = None
+    max_billions: float | None = None
+
+
+class Family(Syntax, frozen=True, kw_only=True, forbid_unknown_fields=True):
+    name: str
+    template: str | None = None  # a path once loaded; None where the model's own template is used
+    variables: Json = field(default_factory=dict)  # given to the template, so that variants can share one
+    bos: str = ""
+    eos: str = ""
+    thinks: Literal["never", "on_request", "by_default", "always"] = "never"
+    thinking_switch: str = "enable_thinking"
+    efforts: dict[str, str] = field(default_factory=dict)  # a caller's reasoning_effort to the template's word
+    call_ids: str | None = None  # "alnum9", or a pattern with $name and $index; None leaves ids as they are
+    sampling: Sampling = Sampling()
+    detect: tuple[Rule, ...] = ()

@@ -1,0 +1,1 @@
+"""From the text that a model writes to reasoning, answer text and calls."""

@@ -1,0 +1,1 @@
+"""From a history to the exact text that a model is given."""

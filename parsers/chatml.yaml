@@ -1,0 +1,4 @@
+# Any ChatML model with no tool format of its own. It is taught the Hermes JSON format.
+template: chatml.jinja
+stop: ["<|im_end|>"]
+call: "<tool_call>\n$call\n</tool_call>"
