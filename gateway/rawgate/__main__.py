@@ -1,0 +1,3 @@
+from rawgate.cli import main
+
+main()

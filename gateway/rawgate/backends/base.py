@@ -1,0 +1,100 @@
+"""What the pipeline needs from a model server."""
+
+from abc import ABC, abstractmethod
+from collections.abc import AsyncGenerator
+from typing import ClassVar
+
+from msgspec import Struct
+
+from rawgate.backends.http import Http
+from rawgate.core.clues import Clues
+from rawgate.core.request import Message, Sampling
+from rawgate.core.vocabulary import Vocabulary
+
+
+class Listing(Struct, frozen=True):
+    name: str
+    revision: str  # changes when the model is replaced under the same name
+    remote: bool = False  # its prompts would leave the machine
+
+
+class Card(Struct, frozen=True, kw_only=True):
+    """What a backend says about a model without loading it."""
+
+    name: str
+    clues: Clues
+    remote: bool = False
+    fixed_window: int | None = None  # set when the server was launched
+    trained_window: int | None = None
+    chat_template: str = ""  # the model's own Jinja, where the backend shows it
+    bos: str = ""
+    eos: str = ""
+    vocabulary: Vocabulary | None = None
+    weights_format: str = "gguf"
+    # The user's Modelfile, which raw mode skips or which our options replace.
+    preferred_window: int | None = None
+    system: str = ""
+    examples: tuple[Message, ...] = ()
+    sampling: Sampling = Sampling()
+    stop: tuple[str, ...] = ()
+
+
+class Plan(Struct, frozen=True, kw_only=True):
+    """How a model is to be run."""
+
+    window: int
+    markers: tuple[str, ...]  # must survive in the output
+    ollama_parsers: tuple[str, ...] = ()
+
+
+class Completion(Struct, frozen=True, kw_only=True):
+    prompt: str
+    max_tokens: int
+    sampling: Sampling = Sampling()
+    stop: tuple[str, ...] = ()
+
+
+class Chunk(Struct, frozen=True):
+    text: str
+    tokens: int
+
+
+class End(Struct, frozen=True, kw_only=True):
+    cut: bool = False  # by the token limit or the window
+    prompt_tokens: int | None = None  # cached ones included
+    cached_tokens: int = 0
+    output_tokens: int | None = None
+
+
+Output = AsyncGenerator[Chunk | End, None]
+
+
+class Engine(ABC):
+    """One model on one backend, ready to complete raw text."""
+
+    window: int
+    adds_bos: bool = False
+    stripped: frozenset[str] = frozenset()  # markers that never reach us
+
+    @abstractmethod
+    def generate(self, completion: Completion) -> Output:
+        """Chunks and then exactly one End, or an error. Closing the generator stops the backend."""
+
+
+class Backend(ABC):
+    kind: ClassVar[str]
+    one_model: ClassVar[bool] = False  # a lone model answers to any name
+
+    def __init__(self, http: Http) -> None:
+        self.http = http
+
+    @abstractmethod
+    async def list_models(self) -> list[Listing]: ...
+
+    @abstractmethod
+    async def describe(self, name: str, *, fully: bool = False) -> Card:
+        """`fully` adds the vocabulary, which takes megabytes."""
+
+    @abstractmethod
+    async def open(self, card: Card, plan: Plan) -> Engine:
+        """May load the model. `card` is a full one."""

@@ -1,0 +1,143 @@
+"""llama.cpp's server as a raw completion engine (`/completion`)."""
+
+from contextlib import aclosing
+from pathlib import PureWindowsPath
+from typing import Any
+from urllib.parse import urlencode
+
+from msgspec import Struct, field
+
+from rawgate.backends.base import Backend, Card, Chunk, Completion, End, Engine, Listing, Output, Plan
+from rawgate.backends.http import Http, Refusal, error_text
+from rawgate.backends.overflow import overflow
+from rawgate.core.clues import Clues
+from rawgate.core.errors import BackendError
+from rawgate.core.request import Json
+
+# The last event would otherwise repeat the whole prompt.
+_FIELDS = ("content", "stop", "stop_type", "truncated", "tokens_evaluated", "tokens_predicted", "timings/cache_n")
+
+
+class _Model(Struct):
+    id: str
+    meta: Json | None = None
+
+
+class _Models(Struct):
+    data: list[_Model]
+
+
+class _Slot(Struct):
+    n_ctx: int
+
+
+class _Props(Struct):
+    default_generation_settings: _Slot
+    model_path: str = ""
+    chat_template: str = ""
+    bos_token: str = ""
+    eos_token: str = ""
+
+
+class _Tokens(Struct):
+    tokens: list[int]
+
+
+class _Event(Struct):
+    content: str = ""
+    stop: bool = False
+    stop_type: str = ""
+    truncated: bool = False
+    tokens_evaluated: int | None = None
+    tokens_predicted: int | None = None
+    cached: int = field(default=0, name="timings/cache_n")
+    error: Any = None
+
+
+class LlamaServer(Backend):
+    kind = "llama-server"
+    one_model = True
+
+    async def list_models(self) -> list[Listing]:
+        return [Listing(model.id, str(model.meta)) for model in await self._models()]
+
+    async def describe(self, name: str, *, fully: bool = False) -> Card:
+        props = await self.http.fetch(_Props, f"/props?{urlencode({'model': name})}")
+        meta = next((model.meta for model in await self._models() if model.id == name), None) or {}
+        return Card(
+            name=name,
+            clues=Clues(
+                names=(name, PureWindowsPath(props.model_path).name),  # it splits at either kind of slash
+                template=props.chat_template,
+                parameters=meta.get("n_params"),
+                embedding_length=meta.get("n_embd"),
+                vocabulary_size=meta.get("n_vocab"),
+            ),
+            fixed_window=props.default_generation_settings.n_ctx,
+            trained_window=meta.get("n_ctx_train"),
+            chat_template=props.chat_template,
+            bos=props.bos_token,
+            eos=props.eos_token,
+        )
+
+    async def open(self, card: Card, plan: Plan) -> Engine:
+        engine = LlamaServerEngine(self.http, card.name, plan)
+        engine.adds_bos = bool(await engine.tokenize(""))
+        return engine
+
+    async def _models(self) -> list[_Model]:
+        return (await self.http.fetch(_Models, "/v1/models")).data
+
+
+class LlamaServerEngine(Engine):
+    def __init__(self, http: Http, name: str, plan: Plan) -> None:
+        self._http, self._name, self._markers = http, name, plan.markers
+        self.window = plan.window
+
+    async def tokenize(self, text: str) -> list[int]:
+        body = {"model": self._name, "content": text, "add_special": True}
+        return (await self._http.fetch(_Tokens, "/tokenize", body)).tokens
+
+    async def generate(self, completion: Completion) -> Output:
+        last = None
+        try:
+            async with aclosing(self._http.lines("/completion", self._body(completion))) as batches:
+                async for batch in batches:
+                    events = [self._event(line) for line in batch if line.startswith((b"data:", b"error:"))]
+                    if events:
+                        yield Chunk("".join(event.content for event in events), sum(not e.stop for e in events))
+                        last = events[-1]
+        except Refusal as refusal:
+            raise overflow(refusal.detail, self.window) or refusal from None
+        if last is None or not last.stop:
+            raise self._http.ended_early()
+        yield End(
+            cut=last.stop_type == "limit" or last.truncated,
+            prompt_tokens=last.tokens_evaluated,
+            cached_tokens=last.cached,
+            output_tokens=last.tokens_predicted,
+        )
+
+    def _body(self, completion: Completion) -> Json:
+        return {
+            "model": self._name,
+            "prompt": completion.prompt,
+            "stream": True,
+            "cache_prompt": True,
+            "n_predict": completion.max_tokens,
+            "stop": completion.stop,
+            # A stop word never matches a token that was stripped.
+            "preserved_tokens": (*self._markers, *completion.stop),
+            "response_fields": _FIELDS,
+            "repeat_penalty": 1.0,
+            "min_p": 0.0,
+            **completion.sampling.given(),
+        }
+
+    def _event(self, line: bytes) -> _Event:
+        field_name, _, data = line.partition(b":")
+        event = self._http.decode(data, _Event)
+        if event.error or field_name == b"error":
+            detail = error_text(event.error or self._http.decode(data, object))
+            raise overflow(detail, self.window) or BackendError(f"{self._http.where} failed: {detail}")
+        return event

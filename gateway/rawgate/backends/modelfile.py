@@ -1,0 +1,104 @@
+"""Reads Ollama's description of a model (`/api/show`) into a card."""
+
+import json
+import re
+from contextlib import suppress
+from typing import Any
+
+import msgspec
+from msgspec import Struct, field
+
+from rawgate.backends.base import Card
+from rawgate.core.clues import Clues
+from rawgate.core.request import Json, Message, Role, Sampling
+from rawgate.core.vocabulary import CONTROL, USER_DEFINED, Vocabulary
+
+
+class _Example(Struct):
+    role: Role
+    content: str = ""
+
+
+class Shown(Struct):
+    modelfile: str = ""
+    template: str = ""
+    system: str = ""
+    parameters: str = ""
+    messages: list[_Example] | None = None
+    details: Json = field(default_factory=dict)
+    model_info: Json | None = None
+    capabilities: list[str] | None = None
+    remote_host: str = ""
+
+
+def read_card(name: str, shown: Shown) -> Card:
+    info = shown.model_info or {}
+    architecture = info.get("general.architecture") or shown.details.get("family") or ""
+    vocabulary = _vocabulary(info)
+    parameters = _parameters(shown.parameters)
+    described = (info.get(f"general.{key}") for key in ("basename", "base_model.0.name"))
+    names = [f"{base} {info.get('general.finetune') or ''}".strip() for base in described if base]
+    return Card(
+        name=name,
+        clues=Clues(
+            names=(name, *filter(None, [shown.details.get("parent_model")]), *names),
+            architecture=architecture,
+            renderer=_line(shown.modelfile, "RENDERER"),
+            parser=_line(shown.modelfile, "PARSER"),
+            template=shown.template,
+            tokens=vocabulary.of_type(CONTROL, USER_DEFINED) if vocabulary else None,
+            parameters=info.get("general.parameter_count"),
+            embedding_length=info.get(f"{architecture}.embedding_length"),
+            vocabulary_size=len(vocabulary.tokens) if vocabulary else info.get(f"{architecture}.vocab_size"),
+        ),
+        remote=bool(shown.remote_host),
+        trained_window=info.get(f"{architecture}.context_length"),
+        chat_template=shown.template if "{%" in shown.template else "",
+        bos=vocabulary.token(vocabulary.bos_id) if vocabulary else "",
+        eos=vocabulary.token(vocabulary.eos_id) if vocabulary else "",
+        vocabulary=vocabulary,
+        weights_format=shown.details.get("format") or "gguf",
+        preferred_window=next((int(size) for size in parameters.get("num_ctx", ()) if size > 0), None),
+        system=shown.system,
+        examples=tuple(Message(example.role, (example.content,)) for example in shown.messages or ()),
+        sampling=msgspec.convert(
+            {key: values[-1] for key, values in parameters.items() if key in Sampling.__struct_fields__},
+            Sampling,
+            strict=False,
+        ),
+        stop=tuple(str(word) for word in parameters.get("stop", ())),
+    )
+
+
+def _line(modelfile: str, command: str) -> str:
+    found = re.search(rf"^{command} +(\S+) *$", modelfile, re.MULTILINE)
+    return found[1] if found else ""
+
+
+def _parameters(text: str) -> dict[str, list[Any]]:
+    """Lines of a name and a Go literal. `stop` repeats."""
+    parameters: dict[str, list[Any]] = {}
+    for name, literal in re.findall(r"^(\w+) +(.+)$", text, re.MULTILINE):
+        with suppress(ValueError):  # Go escapes that JSON lacks
+            parameters.setdefault(name, []).append(json.loads(literal))
+    return {name: values for name, values in parameters.items() if values}
+
+
+def _vocabulary(info: Json) -> Vocabulary | None:
+    def get(key: str) -> Any:
+        return info.get(f"tokenizer.ggml.{key}")
+
+    if not get("tokens"):
+        return None
+    return Vocabulary(
+        kind=get("model") or "",
+        pre=get("pre") or "",
+        tokens=get("tokens"),
+        types=get("token_type") or (),
+        merges=get("merges") or (),
+        scores=get("scores") or (),
+        bos_id=get("bos_token_id"),
+        eos_id=get("eos_token_id"),
+        adds_bos=get("add_bos_token"),
+        adds_space=get("add_space_prefix"),
+    )

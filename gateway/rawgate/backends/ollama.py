@@ -1,0 +1,158 @@
+"""Ollama as a raw completion engine (`/api/generate`)."""
+
+import asyncio
+import re
+from contextlib import aclosing, suppress
+from typing import Any
+
+from msgspec import Struct
+
+from rawgate.backends.base import Backend, Card, Chunk, Completion, End, Engine, Listing, Output, Plan
+from rawgate.backends.http import Http, Refusal, error_text
+from rawgate.backends.modelfile import Shown, read_card
+from rawgate.backends.overflow import overflow
+from rawgate.core.errors import BackendError, GatewayError, ModelNotFound
+from rawgate.core.request import Json
+from rawgate.core.vocabulary import CONTROL
+
+# llama.cpp prints these whatever their type.
+_ALWAYS_PRINTED = frozenset({"<|start|>", "<|channel|>", "<|message|>", "<|constrain|>", "<|end|>"})
+
+
+class _Version(Struct):
+    version: str
+
+
+class _Tag(Struct):
+    name: str
+    digest: str = ""
+    remote_host: str = ""
+    context_length: int | None = None
+
+
+class _Tags(Struct):
+    models: list[_Tag] | None = None
+
+
+class _Logprob(Struct):
+    token: str = ""
+
+
+class _Line(Struct):
+    response: str = ""
+    thinking: str = ""
+    logprobs: list[_Logprob] | None = None
+    done: bool = False
+    done_reason: str = ""
+    prompt_eval_count: int | None = None
+    eval_count: int | None = None
+    error: Any = None
+
+
+class Ollama(Backend):
+    kind = "ollama"
+
+    async def version(self) -> tuple[int, ...]:
+        text = (await self.http.fetch(_Version, "/api/version")).version
+        numbers = tuple(int(number) for number in re.findall(r"\d+", text)[:3])
+        return numbers if any(numbers) else (999,)  # a build from source calls itself 0.0.0
+
+    async def list_models(self) -> list[Listing]:
+        tags, version = await self.http.fetch(_Tags, "/api/tags"), await self.version()
+        # An upgrade can change how markers survive, so it counts as a new revision of every model.
+        return [Listing(tag.name, f"{tag.digest} {version}", bool(tag.remote_host)) for tag in tags.models or ()]
+
+    async def describe(self, name: str, *, fully: bool = False) -> Card:
+        try:
+            shown = await self.http.fetch(Shown, "/api/show", {"model": name, "verbose": fully})
+        except Refusal as refusal:
+            raise _missing(self.http, name) if refusal.http_status == 404 else refusal from None
+        return await asyncio.to_thread(read_card, name, shown)
+
+    async def open(self, card: Card, plan: Plan) -> Engine:
+        engine = OllamaEngine(self.http, card, plan, await self.version())
+        await engine.find_bos(card)
+        with suppress(Refusal):
+            loaded = (await self.http.fetch(_Tags, "/api/ps")).models or ()
+            real = next((tag.context_length for tag in loaded if tag.name == card.name), None)
+            engine.window = min(plan.window, real or plan.window)
+        return engine
+
+
+def stripped_markers(card: Card, markers: tuple[str, ...], version: tuple[int, ...]) -> frozenset[str]:
+    """From 0.30 on, raw output of a GGUF model loses its CONTROL tokens."""
+    if version < (0, 30) or card.weights_format != "gguf" or card.vocabulary is None:
+        return frozenset()
+    return card.vocabulary.of_type(CONTROL).intersection(markers) - _ALWAYS_PRINTED
+
+
+class OllamaEngine(Engine):
+    def __init__(self, http: Http, card: Card, plan: Plan, version: tuple[int, ...]) -> None:
+        self._http, self._name = http, card.name
+        self.window = plan.window
+        self.stripped = stripped_markers(card, plan.markers, version)
+        # Ollama reloads the model whenever num_ctx changes, so it is always sent, and always the same.
+        self._options: Json = {"num_ctx": plan.window, "repeat_penalty": 1.0}
+        self._body: Json = {"model": card.name, "stream": True, "think": False, "truncate": False, "shift": False}
+        # Outside raw mode the model's PARSER keeps its markers alive, and the logprobs show what it swallows.
+        self._reads_logprobs = bool(self.stripped) and card.clues.parser in plan.ollama_parsers
+        if self._reads_logprobs:
+            self.stripped = frozenset()
+            self._body |= {"template": "{{ .Prompt }}", "logprobs": True}
+            self._options["draft_num_predict"] = 0  # drafted tokens have no logprobs
+            if card.examples:
+                self._body["context"] = []  # or Ollama puts the Modelfile's messages ahead of our prompt
+        else:
+            self._body["raw"] = True
+
+    async def find_bos(self, card: Card) -> None:
+        """Ollama's engines disagree on when to add a BOS, so count a prompt of one token."""
+        counted = None
+        async for item in self.generate(Completion(prompt="a", max_tokens=1)):
+            counted = item.prompt_tokens if isinstance(item, End) else None
+        declared = bool(card.vocabulary and card.vocabulary.adds_bos)
+        self.adds_bos = counted == 2 if counted in (1, 2) else declared
+
+    async def generate(self, completion: Completion) -> Output:
+        options = self._options | completion.sampling.given()
+        options |= {"num_predict": completion.max_tokens, "stop": completion.stop}
+        body = self._body | {"prompt": completion.prompt, "options": options}
+        last = None
+        try:
+            async with aclosing(self._http.lines("/api/generate", body)) as batches:
+                async for batch in batches:
+                    lines = [self._http.decode(line, _Line) for line in batch if line.strip()]
+                    if texts := [text for line in lines if (text := self._text(line))]:
+                        yield Chunk("".join(texts), len(texts))
+                    for line in lines:
+                        if line.error:
+                            raise self._failure(error_text(line.error))
+                        last = line
+        except Refusal as refusal:
+            if refusal.http_status == 404:
+                raise _missing(self._http, self._name) from None
+            raise overflow(refusal.detail, self.window) or refusal from None
+        if last is None or not last.done:
+            raise self._http.ended_early()
+        if last.done_reason not in ("stop", "length"):
+            raise self._failure(f"it ended with the reason `{last.done_reason}`")
+        yield End(
+            cut=last.done_reason == "length",
+            prompt_tokens=last.prompt_eval_count or None,
+            output_tokens=last.eval_count,
+        )
+
+    def _text(self, line: _Line) -> str:
+        if not self._reads_logprobs:
+            return line.response
+        # The last line repeats what the PARSER had held back.
+        if (line.response or line.thinking) and not line.logprobs and not line.done:
+            raise self._failure("it sent text without the logprobs from which rawgate reads this model's markers")
+        return "".join(logprob.token for logprob in line.logprobs or ())
+
+    def _failure(self, detail: str) -> GatewayError:
+        return overflow(detail, self.window) or BackendError(f"{self._http.where} failed on {self._name}: {detail}")
+
+
+def _missing(http: Http, name: str) -> ModelNotFound:
+    return ModelNotFound(f"{http.where} has no model `{name}`. Run `ollama pull {name}`.", "model")

@@ -1,0 +1,34 @@
+"""`rawgate serve`."""
+
+import logging
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from rawgate.core.errors import ConfigError
+
+
+def serve(
+    config: Annotated[Path | None, typer.Option(metavar="FILE", envvar="RAWGATE_CONFIG", help="A YAML config.")] = None,
+    listen: Annotated[str | None, typer.Option(metavar="HOST:PORT", help="Where to listen.")] = None,
+    backend: Annotated[str | None, typer.Option(metavar="URL", help="The model server.")] = None,
+) -> None:
+    """Run the gateway. With no config it serves every model of the Ollama at OLLAMA_HOST."""
+    from rawgate.config import load
+    from rawgate.server import run
+
+    settings = load(config, listen, backend)
+
+    def announce(url: str) -> None:
+        backends = ", ".join(entry.url for entry in settings.backends.values())
+        typer.echo(f"rawgate is serving {url}/v1 in front of {backends}", err=True)
+        if config is None and Path("config.yaml").exists():
+            typer.echo("The config.yaml in this folder is read only with --config config.yaml", err=True)
+
+    logging.basicConfig(format="%(message)s")
+    logging.getLogger("rawgate").setLevel(logging.INFO)
+    try:
+        run.serve(settings, announce)
+    except ConfigError as error:
+        raise ConfigError(f"{config}: {error}" if config and str(error).startswith("`") else error) from None

@@ -1,0 +1,160 @@
+"""The config file: its keys, their defaults, and loading it."""
+
+import os
+import re
+from pathlib import Path
+from typing import Annotated, Any, Literal
+from urllib.parse import urlsplit
+
+from msgspec import Meta, Struct, field, structs
+
+from rawgate.core.addresses import base_url, host_and_port, is_loopback
+from rawgate.core.documents import convert, nearest, read_yaml
+from rawgate.core.errors import ConfigError
+from rawgate.core.request import Json, Sampling
+
+DEFAULT_OLLAMA = "http://127.0.0.1:11434"
+Count = Annotated[int, Meta(ge=1)]
+Seconds = Annotated[float, Meta(gt=0)]
+
+
+class BackendConfig(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
+    url: str
+    kind: Literal["auto", "ollama", "llama-server"] = "auto"
+
+
+class ModelConfig(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
+    backend: str | None = None
+    model: str | None = None
+    family: str | None = None
+    template: str | None = None
+    allow_cloud: bool = False
+    context: Count | None = None
+    max_tokens: Count = 8192
+    sampling: Sampling = Sampling()
+    timeout_seconds: Seconds = 600
+    heartbeat_seconds: Seconds = 10
+
+
+class Config(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
+    listen: str = "127.0.0.1:11500"
+    family_dirs: tuple[str, ...] = ()
+    backends: dict[str, BackendConfig] = field(default_factory=dict)
+    defaults: ModelConfig = ModelConfig()
+    models: dict[str, ModelConfig] = field(default_factory=dict)
+
+    def entry(self, name: str) -> ModelConfig:
+        return self.models.get(name, self.defaults)
+
+
+def ollama_url() -> str:
+    try:
+        return base_url(os.environ.get("OLLAMA_HOST", "").strip() or DEFAULT_OLLAMA, 11434)
+    except ValueError as error:
+        raise ConfigError(f"OLLAMA_HOST: {error}.") from None
+
+
+def load(path: Path | None = None, listen: str | None = None, backend: str | None = None) -> Config:
+    """The file's config, or the default one, with the command line's values over it."""
+    data = (read_yaml(path) if path else None) or {}
+    source = path or "the command line"
+    if not isinstance(data, dict):
+        raise ConfigError(f"{source}: a config is a mapping with keys such as `backends` and `models`.")
+    if listen:
+        data["listen"] = listen
+    if backend:
+        if len(names := list(data.get("backends") or ["local"])) > 1:
+            raise ConfigError(f"--backend replaces one backend, but {source} has several. Edit the file instead.")
+        data["backends"] = {names[0]: {"url": backend}}
+    return parse(data, source, path.parent if path else Path())
+
+
+def parse(data: Json, source: object = "config", folder: Path = Path()) -> Config:
+    """`folder` is where relative paths start."""
+    data = _expand(data, source)
+    if isinstance(data.get("listen"), int):
+        data["listen"] = str(data["listen"])
+    backends, entries = _section(data, "backends", source), _section(data, "models", source)
+    config = convert(data, Config, source)
+    try:
+        port = host_and_port(config.listen)[1]
+    except ValueError as error:
+        raise ConfigError(f"{source}: `listen`: {error}.") from None
+    config = structs.replace(
+        config,
+        family_dirs=tuple(_path(folder, name) for name in config.family_dirs),
+        backends=_backends(backends, port, source),
+    )
+    defaults = data.get("defaults", {})
+    return structs.replace(
+        config,
+        defaults=_entry(defaults, config, source, folder, "defaults"),
+        models={
+            name: _entry(_merge(defaults, entry), config, source, folder, f"models.{name}")
+            for name, entry in entries.items()
+        },
+    )
+
+
+def _expand(value: Any, source: object, at: str = "") -> Any:
+    """Fills in `${NAME}`, and drops keys left empty, as they are when the lines below them are commented out."""
+
+    def look_up(match: re.Match[str]) -> str:
+        if not os.environ.get(match[1]):
+            raise ConfigError(f"{source}: `{at[1:]}`: the environment variable {match[1]} is not set.")
+        return os.environ[match[1]]
+
+    if isinstance(value, dict):
+        kept = {key: item for key, item in value.items() if item is not None or at == ".models"}
+        return {str(key): _expand(item, source, f"{at}.{key}") for key, item in kept.items()}
+    if isinstance(value, list):
+        return [_expand(item, source, at) for item in value]
+    return re.sub(r"\$\{(\w+)\}", look_up, value) if isinstance(value, str) else value
+
+
+def _section(data: Json, key: str, source: object) -> dict[str, Json]:
+    """Taken out and converted entry by entry, so that an error can name the entry."""
+    section = convert(data.pop(key, {}), dict[str, Any], source, key)
+    return {name: convert(entry or {}, dict[str, Any], source, f"{key}.{name}") for name, entry in section.items()}
+
+
+def _merge(defaults: Json, entry: Json) -> Json:
+    nested = {
+        key: defaults[key] | entry[key] for key in defaults if type(defaults[key]) is dict is type(entry.get(key))
+    }
+    return defaults | entry | nested
+
+
+def _backends(section: dict[str, Json], own_port: int, source: object) -> dict[str, BackendConfig]:
+    if not section:
+        # People set OLLAMA_HOST to the gateway so that their clients use it.
+        url = DEFAULT_OLLAMA if _is_own(ollama_url(), own_port) else ollama_url()
+        section = {"local": {"kind": "ollama", "url": url}}
+    backends = {}
+    for name, entry in section.items():
+        backend = convert(entry, BackendConfig, source, f"backends.{name}")
+        try:
+            url = base_url(backend.url, 11434 if backend.kind == "ollama" else None)
+        except ValueError as error:
+            raise ConfigError(f"{source}: `backends.{name}.url`: {error}.") from None
+        if _is_own(url, own_port):
+            raise ConfigError(f"{source}: `backends.{name}.url`: {url} is rawgate's own address. Name a model server.")
+        backends[name] = structs.replace(backend, url=url)
+    return backends
+
+
+def _is_own(url: str, own_port: int) -> bool:
+    parts = urlsplit(url)
+    return parts.port == own_port and is_loopback(parts.hostname or "")
+
+
+def _entry(data: Json, config: Config, source: object, folder: Path, at: str) -> ModelConfig:
+    entry = convert(data, ModelConfig, source, at)
+    if entry.backend is not None and entry.backend not in config.backends:
+        hint = nearest(entry.backend, config.backends)
+        raise ConfigError(f"{source}: `{at}.backend`: no backend is named `{entry.backend}`. {hint}")
+    return structs.replace(entry, template=_path(folder, entry.template)) if entry.template else entry
+
+
+def _path(folder: Path, name: str) -> str:
+    return str((folder / Path(name).expanduser()).absolute())

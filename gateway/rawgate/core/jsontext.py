@@ -1,0 +1,55 @@
+"""JSON from clients and backends: bounded in depth, exact in its integers, and free of lone surrogates."""
+
+import json
+import re
+from typing import Any, NoReturn
+
+import msgspec
+
+MAX_DEPTH = 100
+_SURROGATE = re.compile("[\ud800-\udfff]")
+_TOO_DEEP = f"it is nested more than {MAX_DEPTH} levels deep"
+
+encode = msgspec.json.encode
+
+
+def loads(data: bytes | str) -> Any:
+    """Raises ValueError with the cause."""
+    try:
+        try:
+            value = msgspec.json.decode(data)
+        except (msgspec.DecodeError, UnicodeError):
+            value = _loads_leniently(data)
+    except RecursionError:
+        raise ValueError(_TOO_DEEP) from None
+    _check_depth(value)
+    return value
+
+
+def dumps(value: Any) -> str:
+    """Spaced as models write it, and as chat templates print it."""
+    return json.dumps(value, ensure_ascii=False)
+
+
+def _loads_leniently(data: bytes | str) -> Any:
+    # JavaScript clients cut strings between the halves of a surrogate pair, and Windows tools add a BOM.
+    text = json.dumps(json.loads(data, parse_constant=_refuse), ensure_ascii=False, allow_nan=False)
+    return json.loads(_SURROGATE.sub("\ufffd", text))
+
+
+def _refuse(word: str) -> NoReturn:
+    raise ValueError(f"{word} is not a JSON value")
+
+
+def _check_depth(value: Any) -> None:
+    level = [value] if isinstance(value, dict | list) else []
+    for _ in range(MAX_DEPTH):
+        level = [
+            child
+            for parent in level
+            for child in (parent.values() if type(parent) is dict else parent)
+            if type(child) is dict or type(child) is list
+        ]
+        if not level:
+            return
+    raise ValueError(_TOO_DEEP)

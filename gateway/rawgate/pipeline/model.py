@@ -1,0 +1,63 @@
+"""A model that is ready to answer: its family, its template, and the engine that completes its prompts."""
+
+from dataclasses import dataclass
+
+from msgspec import structs
+
+from rawgate.backends.base import Backend, Card, Engine, Plan
+from rawgate.config import ModelConfig
+from rawgate.core.errors import InvalidRequest
+from rawgate.families.detect import detect
+from rawgate.families.library import Library
+from rawgate.families.spec import Family
+from rawgate.parsing.markers import markers
+from rawgate.prompt.template import Template
+
+DEFAULT_WINDOW = 16_384
+
+
+@dataclass(frozen=True)
+class Runner:
+    """One backend model, opened for one family. Entries that name the same model share it."""
+
+    card: Card
+    family: Family
+    engine: Engine
+
+
+@dataclass(frozen=True)
+class Model:
+    name: str
+    entry: ModelConfig
+    card: Card
+    family: Family
+    engine: Engine
+    template: Template
+
+
+def choose_window(card: Card, configured: int | None) -> int:
+    if card.fixed_window:
+        return min(card.fixed_window, configured or card.fixed_window)
+    wanted = configured or card.preferred_window or DEFAULT_WINDOW
+    return min(wanted, card.trained_window or wanted)
+
+
+async def open_runner(backend: Backend, card: Card, family: Family, window: int) -> Runner:
+    plan = Plan(window=window, markers=markers(family), ollama_parsers=family.ollama_parsers)
+    engine = await backend.open(card, plan)
+    return Runner(structs.replace(card, vocabulary=None), family, engine)
+
+
+def choose_family(name: str, entry: ModelConfig, card: Card, library: Library) -> Family:
+    if entry.family:
+        return library[entry.family]
+    found = detect(card.clues, library.values())
+    if len(found) == 1:
+        return found[0]
+    names = [family.name for family in found] or list(library)
+    problem = "could belong to several families" if found else "belongs to no family that rawgate recognises"
+    raise InvalidRequest(
+        f"`{name}` {problem}, and a wrong guess would garble its prompts. Add these lines to the config:\n"
+        f'models:\n  "{name}":\n    family: NAME  # one of: {", ".join(names)}',
+        "model",
+    )

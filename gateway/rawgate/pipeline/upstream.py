@@ -1,0 +1,57 @@
+"""One configured backend, and what it currently serves."""
+
+import asyncio
+import time
+
+from rawgate.backends import connect
+from rawgate.backends.base import Backend, Card, Listing
+from rawgate.backends.http import Http
+from rawgate.config import BackendConfig
+
+_FRESH_SECONDS = 2.0  # how long a model that was pulled or replaced can go unnoticed
+
+
+class Upstream:
+    def __init__(self, name: str, config: BackendConfig) -> None:
+        self.name, self.config = name, config
+        self.http = Http(name, config.url)
+        self._backend: Backend | None = None
+        self._listings: dict[str, Listing] = {}
+        self._listed_at = -_FRESH_SECONDS
+        self._listing = asyncio.Lock()
+        self._cards: dict[Listing, Card] = {}
+
+    async def backend(self) -> Backend:
+        if self._backend is None:
+            self._backend = await connect(self.config.kind, self.http)
+        return self._backend
+
+    async def listings(self, max_age: float = _FRESH_SECONDS) -> dict[str, Listing]:
+        asked_at = time.monotonic()
+        async with self._listing:
+            if asked_at - self._listed_at >= max_age:
+                listed = await (await self.backend()).list_models()
+                self._listings, self._listed_at = {item.name: item for item in listed}, time.monotonic()
+                self._cards = {item: self._cards[item] for item in listed if item in self._cards}
+        return self._listings
+
+    async def find(self, name: str, *, or_lone: bool) -> Listing | None:
+        """`or_lone` lets a server that holds one model answer to any name."""
+        for max_age in (_FRESH_SECONDS, 0):
+            listings = await self.listings(max_age)
+            if found := match(name, listings):
+                return found
+            if or_lone and len(listings) == 1 and (await self.backend()).one_model:
+                return next(iter(listings.values()))
+        return None
+
+    async def card(self, listing: Listing) -> Card:
+        if (card := self._cards.get(listing)) is None:
+            card = self._cards[listing] = await (await self.backend()).describe(listing.name)
+        return card
+
+
+def match(name: str, listings: dict[str, Listing]) -> Listing | None:
+    """As Ollama reads a name: without regard to case, and with `:latest` implied."""
+    spellings = (name.lower(), f"{name.lower()}:latest")
+    return listings.get(name) or next((item for key, item in listings.items() if key.lower() in spellings), None)

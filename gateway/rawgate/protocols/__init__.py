@@ -1,0 +1,1 @@
+"""The APIs that clients speak. Each decodes into the one request type and encodes the one stream of events."""

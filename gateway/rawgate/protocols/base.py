@@ -1,0 +1,120 @@
+"""What the server needs from a protocol, and the decoding that protocols share."""
+
+import re
+import secrets
+from abc import ABC, abstractmethod
+from typing import Annotated, Any, ClassVar, TypeVar
+
+import msgspec
+from msgspec import Meta
+
+from rawgate.core import jsontext
+from rawgate.core.errors import GatewayError, InvalidRequest
+from rawgate.core.events import Event, Reply
+from rawgate.core.request import Attachment, Image, Json, Part, Request, Tool
+
+T = TypeVar("T")
+
+_INT32 = 2**31 - 1  # backends parse these into 32 bits
+Temperature = Annotated[float, Meta(ge=0, le=100)]
+Probability = Annotated[float, Meta(ge=0, le=1)]
+Penalty = Annotated[float, Meta(ge=-2, le=2)]
+TopK = Annotated[int, Meta(ge=-1, le=_INT32)]
+TokenLimit = Annotated[int, Meta(ge=1)]
+Name = Annotated[str, Meta(min_length=1, max_length=512)]
+
+
+class Exchange(ABC):
+    """One request in one protocol, and the encoding of its reply."""
+
+    protocol: ClassVar[str]
+    stream_type: ClassVar[str] = "text/event-stream"
+    request: Request
+
+    @abstractmethod
+    def __init__(self, body: Json) -> None:
+        """Decodes the request, or raises InvalidRequest."""
+
+    @abstractmethod
+    def frame(self, event: Event) -> bytes:
+        """The next part of a streamed reply."""
+
+    @abstractmethod
+    def error_frame(self, error: GatewayError) -> bytes:
+        """The end of a stream that is already open."""
+
+    @abstractmethod
+    def whole(self, reply: Reply) -> Json: ...
+
+    @staticmethod
+    def error_body(error: GatewayError) -> Json:
+        kind = "invalid_request_error" if error.status < 500 else "server_error"
+        return {"error": {"message": error.message, "type": kind, "param": error.param, "code": error.code}}
+
+
+def read_body(data: bytes) -> Json:
+    try:
+        body = jsontext.loads(data)
+    except ValueError as error:
+        raise InvalidRequest(f"The request body is not valid JSON: {error}.") from None
+    if not isinstance(body, dict):
+        raise InvalidRequest("The request body must be a JSON object.")
+    return body
+
+
+def typed(value: Any, kind: type[T], at: str = "") -> T:
+    try:
+        return msgspec.convert(value, kind)
+    except msgspec.ValidationError as error:
+        problem, _, path = str(error).partition(" - at `$")
+        missing = re.fullmatch(r"Object missing required field `(.*)`", problem)
+        param = f"{at}{path.removesuffix('`')}{f'.{missing[1]}' if missing else ''}".lstrip(".")
+        raise InvalidRequest(f"`{param}` is missing." if missing else f"`{param}`: {problem}.", param) from None
+
+
+def refuse_fields(body: Json, harmless: dict[str, tuple[Any, ...]]) -> None:
+    """`harmless` gives, for each field that rawgate cannot honour, the values that ask for nothing."""
+    for name in body.keys() & harmless.keys():
+        if body[name] is not None and body[name] not in harmless[name]:
+            raise InvalidRequest(f"rawgate cannot honour `{name}`, which would change the answer. Leave it out.", name)
+
+
+def new_id(prefix: str) -> str:
+    return prefix + secrets.token_hex(12)
+
+
+def sse(data: Any, event: str = "") -> bytes:
+    return b"%bdata: %b\n\n" % (f"event: {event}\n".encode() if event else b"", jsontext.encode(data))
+
+
+def tool(name: str, description: str | None, parameters: Json | None, strict: bool | None = None) -> Tool:
+    return Tool(name, description or "", parameters or {"type": "object", "properties": {}}, bool(strict))
+
+
+def past_arguments(value: Any) -> Json | str:
+    """Clients replay broken calls verbatim, so what is no JSON object stays text."""
+    if isinstance(value, dict) or value is None:
+        return value or {}
+    if not isinstance(value, str):
+        return jsontext.dumps(value)
+    try:
+        decoded = jsontext.loads(value) if value.strip() else {}
+    except ValueError:
+        return value
+    return decoded if isinstance(decoded, dict) else value
+
+
+def image_at(url: str) -> Part:
+    """The gateway fetches nothing on a caller's behalf."""
+    header, comma, data = url.partition(",")
+    is_inline = comma and header.startswith("data:") and header.endswith(";base64")
+    return Image(data) if is_inline else Attachment("image given by URL")
+
+
+def stop_words(value: str | list[str] | None) -> tuple[str, ...]:
+    return tuple(word for word in ([value] if isinstance(value, str) else value or ()) if word)
+
+
+def seed32(seed: int | None) -> int | None:
+    """Backends take 32 bits, and read -1 as no seed."""
+    return None if seed is None or seed == -1 else seed % _INT32

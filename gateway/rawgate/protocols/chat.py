@@ -1,0 +1,81 @@
+"""OpenAI's Chat Completions API: `POST /v1/chat/completions`."""
+
+import time
+
+from rawgate.core import jsontext
+from rawgate.core.errors import GatewayError
+from rawgate.core.events import Call, Event, Finish, Reasoning, Reply, Text, Usage
+from rawgate.core.request import Json
+from rawgate.protocols import chat_request
+from rawgate.protocols.base import Exchange, new_id, refuse_fields, sse, typed
+
+DONE = b"data: [DONE]\n\n"
+
+
+class Chat(Exchange):
+    protocol = "chat"
+
+    def __init__(self, body: Json) -> None:
+        refuse_fields(body, chat_request.UNSUPPORTED)
+        fields = typed(body, chat_request.Body)
+        self.request = chat_request.decode(fields)
+        self._wants_usage = bool(fields.stream_options and fields.stream_options.include_usage)
+        self._head = {"id": new_id("chatcmpl-"), "created": int(time.time()), "model": fields.model}
+        self._role: Json = {"role": "assistant"}
+        self._calls = 0
+
+    def frame(self, event: Event) -> bytes:
+        match event:
+            case Text(text):
+                return self._delta({"content": text})
+            case Reasoning(text):
+                return self._delta({"reasoning": text})
+            case Call():
+                self._calls += 1
+                return self._delta({"tool_calls": [{"index": self._calls - 1, **_call(event)}]})
+            case Finish(reason, usage):
+                counts = self._chunk([], usage=usage_fields(usage)) if self._wants_usage else b""
+                return self._delta({}, reason) + counts + DONE
+        # SSE comments do not reset clients' timers, and empty deltas do.
+        return self._delta({})
+
+    def error_frame(self, error: GatewayError) -> bytes:
+        return sse(self.error_body(error))
+
+    def whole(self, reply: Reply) -> Json:
+        message: Json = {"role": "assistant", "content": reply.text or (None if reply.calls else "")}
+        if reply.reasoning:
+            message["reasoning"] = reply.reasoning
+        if reply.calls:
+            message["tool_calls"] = [_call(call) for call in reply.calls]
+        choice = {"index": 0, "message": message, "logprobs": None, "finish_reason": reply.finish.reason}
+        return self._head | {
+            "object": "chat.completion",
+            "choices": [choice],
+            "usage": usage_fields(reply.finish.usage),
+        }
+
+    def _delta(self, delta: Json, reason: str | None = None) -> bytes:
+        if self._role:
+            delta, self._role = self._role | delta, {}
+        return self._chunk([{"index": 0, "delta": delta, "finish_reason": reason}])
+
+    def _chunk(self, choices: list[Json], **more: Json) -> bytes:
+        return sse({**self._head, "object": "chat.completion.chunk", "choices": choices, **more})
+
+
+def _call(event: Call) -> Json:
+    call = event.call
+    arguments = call.arguments if isinstance(call.arguments, str) else jsontext.dumps(call.arguments)
+    fields = {"id": call.id, "type": "function", "function": {"name": call.name, "arguments": arguments}}
+    return fields | {"rawgate_invalid": event.fault} if event.fault else fields
+
+
+def usage_fields(usage: Usage) -> Json:
+    return {
+        "prompt_tokens": usage.prompt_tokens,
+        "completion_tokens": usage.output_tokens,
+        "total_tokens": usage.prompt_tokens + usage.output_tokens,
+        "prompt_tokens_details": {"cached_tokens": usage.cached_tokens},
+        "completion_tokens_details": {"reasoning_tokens": usage.reasoning_tokens},
+    }

@@ -1,0 +1,53 @@
+"""The ASGI application."""
+
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+
+from starlette.applications import Starlette
+from starlette.exceptions import HTTPException
+from starlette.requests import Request
+from starlette.responses import JSONResponse
+from starlette.routing import Route
+from starlette.types import ASGIApp, Receive, Scope, Send
+
+from rawgate.backends.http import HOP_HEADER
+from rawgate.config import Config
+from rawgate.core.errors import GatewayError, InvalidRequest
+from rawgate.pipeline.catalog import Catalog
+from rawgate.protocols.base import Exchange
+from rawgate.protocols.chat import Chat
+from rawgate.server import listing
+from rawgate.server.delivery import send_json
+from rawgate.server.generation import Generation
+
+
+def create_app(config: Config) -> ASGIApp:
+    catalog = Catalog(config)
+
+    @asynccontextmanager
+    async def lifespan(_: Starlette) -> AsyncIterator[None]:
+        yield
+        await catalog.aclose()
+
+    app = Starlette(
+        routes=[Route("/v1/chat/completions", Generation(Chat, catalog), methods=["POST"]), *listing.routes(catalog)],
+        exception_handlers={GatewayError: _error_reply, HTTPException: _error_reply},
+        lifespan=lifespan,
+    )
+
+    async def refuse_loops(scope: Scope, receive: Receive, send: Send) -> None:
+        if any(name == HOP_HEADER.encode() for name, _ in scope.get("headers", ())):
+            return await send_json(send, 508, {"error": "One rawgate cannot be the backend of another."}, [])
+        return await app(scope, receive, send)
+
+    return refuse_loops
+
+
+async def _error_reply(request: Request, error: Exception) -> JSONResponse:
+    if isinstance(error, GatewayError):
+        return JSONResponse(Exchange.error_body(error), error.status)
+    assert isinstance(error, HTTPException)
+    path = request.url.path
+    hint = "" if path.startswith(("/v1/", "/api/")) else " An OpenAI client's base URL must end in /v1."
+    problem = InvalidRequest(f"rawgate has no route {request.method} {path}.{hint}")
+    return JSONResponse(Exchange.error_body(problem), error.status_code, error.headers)

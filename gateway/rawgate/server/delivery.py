@@ -1,0 +1,84 @@
+"""Carries one reply to its client: the status line, heartbeats, and stopping the work when the client leaves."""
+
+import asyncio
+import logging
+import time
+from collections.abc import Awaitable, Callable
+
+from starlette.types import Receive, Send
+
+from rawgate.core import jsontext
+from rawgate.core.errors import GatewayError
+from rawgate.core.events import Emit, Event, Finish, Heartbeat, Reply
+from rawgate.core.request import Json
+from rawgate.protocols.base import Exchange
+
+log = logging.getLogger("rawgate")
+Headers = list[tuple[bytes, bytes]]
+
+
+async def send_json(send: Send, status: int, body: Json, headers: Headers) -> None:
+    data = jsontext.encode(body)
+    framing = [(b"content-type", b"application/json"), (b"content-length", b"%d" % len(data))]
+    await send({"type": "http.response.start", "status": status, "headers": framing + headers})
+    await send({"type": "http.response.body", "body": data})
+
+
+class Delivery:
+    def __init__(self, exchange: Exchange, send: Send) -> None:
+        self._exchange, self._send = exchange, send
+        self._events: list[Event] = []
+        self._opened = self._ended = False
+        self._sent_at = time.monotonic()
+
+    async def run(self, work: Callable[[Emit], Awaitable[None]], receive: Receive, heartbeat: float) -> None:
+        worker, leaving = asyncio.create_task(self._work(work)), asyncio.ensure_future(receive())
+        try:
+            while not worker.done() and not leaving.done():
+                wait = self._sent_at + heartbeat - time.monotonic() if self._exchange.request.stream else None
+                if wait is not None and wait <= 0:
+                    await self._stream(Heartbeat())
+                else:
+                    await asyncio.wait((worker, leaving), timeout=wait, return_when=asyncio.FIRST_COMPLETED)
+        finally:
+            leaving.cancel()
+            if not worker.done():
+                worker.cancel()
+                await asyncio.wait((worker,))
+
+    async def _work(self, work: Callable[[Emit], Awaitable[None]]) -> None:
+        try:
+            await work(self._stream if self._exchange.request.stream else self._collect)
+        except GatewayError as error:
+            await self._fail(error)
+        except Exception:
+            log.exception("A request failed inside rawgate.")
+            await self._fail(GatewayError("rawgate failed on this request. Its log has the details."))
+
+    async def _collect(self, event: Event) -> None:
+        self._events.append(event)
+        if isinstance(event, Finish):
+            await send_json(self._send, 200, self._exchange.whole(Reply.collect(self._events)), [])
+
+    async def _stream(self, event: Event) -> None:
+        await self._write(self._exchange.frame(event), last=isinstance(event, Finish))
+
+    async def _fail(self, error: GatewayError) -> None:
+        if self._opened:
+            await self._write(self._exchange.error_frame(error), last=True)
+        else:
+            self._ended = True
+            await send_json(self._send, error.status, self._exchange.error_body(error), [])
+
+    async def _write(self, frame: bytes, *, last: bool) -> None:
+        self._sent_at = time.monotonic()
+        if self._ended:
+            return
+        self._ended = last
+        if not self._opened:
+            # The status line has waited until now, so that early failures get a real status.
+            self._opened = True
+            kind = self._exchange.stream_type.encode()
+            headers = [(b"content-type", kind), (b"cache-control", b"no-cache"), (b"x-accel-buffering", b"no")]
+            await self._send({"type": "http.response.start", "status": 200, "headers": headers})
+        await self._send({"type": "http.response.body", "body": frame, "more_body": not last})

@@ -1,0 +1,61 @@
+"""Routes that describe the gateway: its models, and whether it is up and ready."""
+
+import asyncio
+
+from starlette.requests import Request
+from starlette.responses import JSONResponse
+from starlette.routing import Route
+
+from rawgate.core.errors import BackendUnavailable, GatewayError
+from rawgate.core.request import Json
+from rawgate.pipeline.catalog import Catalog
+from rawgate.pipeline.upstream import Upstream
+
+_READY_SECONDS = 3
+
+
+def routes(catalog: Catalog) -> list[Route]:
+    async def describe(name: str) -> Json:
+        place = await catalog.locate(name)
+        window = await catalog.window(place)
+        return {"id": name, "object": "model", "created": 0, "owned_by": place.upstream.name, "max_model_len": window}
+
+    async def models(_: Request) -> JSONResponse:
+        results = await asyncio.gather(*map(describe, await catalog.names()), return_exceptions=True)
+        data = [result for result in results if isinstance(result, dict)]
+        if not data and "ok" not in (states := await _states(catalog)).values():
+            raise BackendUnavailable(" ".join(states.values()))
+        return JSONResponse({"object": "list", "data": data})
+
+    async def model(request: Request) -> JSONResponse:
+        return JSONResponse(await describe(request.path_params["name"]))
+
+    async def health(_: Request) -> JSONResponse:
+        return JSONResponse({"status": "ok"})
+
+    async def ready(_: Request) -> JSONResponse:
+        # Anyone may ask, so the reply holds no address.
+        states = {name: "ok" if state == "ok" else "down" for name, state in (await _states(catalog)).items()}
+        is_ready = "ok" in states.values()
+        return JSONResponse({"status": "ok" if is_ready else "down", "backends": states}, 200 if is_ready else 503)
+
+    return [
+        Route("/v1/models", models),
+        Route("/v1/models/{name:path}", model),
+        Route("/health", health),
+        Route("/ready", ready),
+    ]
+
+
+async def _states(catalog: Catalog) -> dict[str, str]:
+    return dict(zip(catalog.upstreams, await asyncio.gather(*map(_state, catalog.upstreams.values())), strict=True))
+
+
+async def _state(upstream: Upstream) -> str:
+    try:
+        await asyncio.wait_for(upstream.listings(max_age=0), _READY_SECONDS)
+    except GatewayError as error:
+        return error.message
+    except TimeoutError:
+        return f"{upstream.http.where} did not answer in {_READY_SECONDS} seconds."
+    return "ok"
