@@ -1,0 +1,93 @@
+"""The three Jinja environments: for built-in templates, for those in a user's folder, and for third parties'."""
+
+from datetime import datetime
+from functools import cache
+from pathlib import Path
+from typing import NoReturn, TypeVar
+
+import jinja2
+from jinja2 import nodes
+from jinja2.defaults import DEFAULT_NAMESPACE
+from jinja2.ext import Extension, loopcontrols
+from jinja2.parser import Parser
+from jinja2.sandbox import ImmutableSandboxedEnvironment
+
+from rawgate.core.documents import read_text
+from rawgate.families.library import data_folder
+from rawgate.prompt.literals import bare_literal, python_literal, to_json
+from rawgate.prompt.schemas import openapi_schema
+from rawgate.prompt.turns import merge_into_user
+from rawgate.prompt.typescript import typescript_parameters
+
+E = TypeVar("E", bound=jinja2.Environment)
+BUILT_IN = data_folder("templates").resolve()
+
+
+def _raise_exception(message: str) -> NoReturn:
+    raise jinja2.TemplateError(message)
+
+
+def _strftime_now(pattern: str) -> str:
+    return datetime.now().strftime(pattern)
+
+
+_FUNCTIONS = {"raise_exception": _raise_exception, "strftime_now": _strftime_now}
+GLOBAL_NAMES = frozenset({*DEFAULT_NAMESPACE, *_FUNCTIONS})
+
+
+class _GenerationTag(Extension):
+    """`{% generation %}` marks the assistant's tokens for training. Here it only prints its body."""
+
+    tags = {"generation"}  # noqa: RUF012
+
+    def parse(self, parser: Parser) -> nodes.Node:
+        line = next(parser.stream).lineno
+        return nodes.Scope(parser.parse_statements(("name:endgeneration",), drop_needle=True), lineno=line)
+
+
+class _FolderSandbox(ImmutableSandboxedEnvironment):
+    """Templates go by their full paths, so that a user's file never stands in for one that ours import."""
+
+    def join_path(self, template: str, parent: str) -> str:
+        """Beside the template that names it, else built in. A file may so extend the built-in one of its name."""
+        if not Path(template).anchor and ".." not in Path(template).parts:
+            for path in (Path(parent).parent / template, BUILT_IN / template):
+                if path != Path(parent) and path.is_file():
+                    return str(path)
+        raise jinja2.TemplateNotFound(
+            template, f"there is no template `{template}` beside it or among the built-in ones"
+        )
+
+
+def _like_transformers(kind: type[E], loader: jinja2.BaseLoader | None = None) -> E:
+    environment = kind(
+        trim_blocks=True,
+        lstrip_blocks=True,
+        extensions=[loopcontrols, _GenerationTag],
+        loader=loader,
+        auto_reload=False,
+    )
+    environment.filters["tojson"] = to_json
+    environment.globals.update(_FUNCTIONS)
+    return environment
+
+
+def _with_our_filters(environment: E) -> E:
+    for function in (bare_literal, python_literal, openapi_schema, typescript_parameters, merge_into_user):
+        environment.filters[function.__name__] = function
+    return environment
+
+
+@cache
+def built_in_environment() -> jinja2.Environment:
+    return _with_our_filters(_like_transformers(jinja2.Environment, jinja2.FileSystemLoader(BUILT_IN)))
+
+
+def folder_environment() -> jinja2.Environment:
+    """A new one each time, so that loading a family again reads its files again."""
+    return _with_our_filters(_like_transformers(_FolderSandbox, jinja2.FunctionLoader(lambda at: read_text(Path(at)))))
+
+
+@cache
+def third_party_environment() -> jinja2.Environment:
+    return _like_transformers(ImmutableSandboxedEnvironment)

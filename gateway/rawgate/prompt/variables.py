@@ -1,0 +1,50 @@
+"""Builds the variables that a template is rendered with."""
+
+from rawgate.core.request import Json, Message, Request, Tool
+from rawgate.families.spec import Family
+from rawgate.prompt.call_ids import rewrite_ids
+from rawgate.prompt.environment import GLOBAL_NAMES
+from rawgate.prompt.thinking import is_thinking, template_effort, wants_thinking
+from rawgate.prompt.turns import arguments_of, split_turns
+
+
+def template_variables(family: Family, request: Request, *, with_turns: bool) -> Json:
+    """What transformers would pass. `with_turns` adds `system`, `turns` and `thinking`, for templates like ours."""
+    messages = rewrite_ids(request.messages, family.call_ids)
+    mapped = ("reasoning_effort", "enable_thinking", family.thinking_switch)
+    kwargs = {k: v for k, v in request.template_kwargs.items() if k not in GLOBAL_NAMES and k not in mapped}
+    variables = {
+        "documents": None,
+        **family.variables,
+        **kwargs,
+        "messages": [_message(message) for message in messages],
+        "tools": [_tool(tool) for tool in request.tools] or None,
+        "add_generation_prompt": True,
+    }
+    if (wish := wants_thinking(family, request)) is not None:
+        variables["enable_thinking"] = variables[family.thinking_switch] = wish
+    if effort := template_effort(family, request):
+        variables["reasoning_effort"] = effort
+    if with_turns:
+        variables["system"], variables["turns"] = split_turns(messages)
+        variables["thinking"] = is_thinking(family, request)
+    return variables
+
+
+def _message(message: Message) -> Json:
+    entry: Json = {"role": message.role, "content": message.text}
+    if message.reasoning:
+        entry["reasoning_content"] = entry["thinking"] = message.reasoning
+    if message.calls:
+        entry["tool_calls"] = [
+            {"id": call.id, "type": "function", "function": {"name": call.name, "arguments": arguments_of(call)}}
+            for call in message.calls
+        ]
+    if message.role == "tool":
+        entry["tool_call_id"], entry["name"] = message.call_id, message.name
+    return entry
+
+
+def _tool(tool: Tool) -> Json:
+    function = {"name": tool.name, "description": tool.description, "parameters": tool.parameters}
+    return {"type": "function", "function": function}
