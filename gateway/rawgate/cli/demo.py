@@ -1,0 +1,30 @@
+"""The `rawgate demo` command."""
+
+import signal
+from typing import Annotated
+
+import typer
+
+
+def demo(
+    once: Annotated[bool, typer.Option("--once", help="Exit after the tool loop instead of serving on.")] = False,
+    listen: Annotated[
+        str | None,
+        typer.Option(metavar="HOST:PORT", help="Where to listen. By default 127.0.0.1:11500, or any free port."),
+    ] = None,
+) -> None:
+    """Run a real tool loop through the gateway, installing Ollama and a small model if needed."""
+    from rawgate.core.errors import ConfigError
+    from rawgate.demo.report import DemoError
+    from rawgate.demo.run import run
+
+    # Every way of being told to stop unwinds like Ctrl-C, which ends the servers that the demo started.
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    try:
+        run(listen, once)
+    except (DemoError, ConfigError, OSError) as error:
+        typer.echo(f"The demo failed. {error}", err=True)
+        raise typer.Exit(1) from error
+    except KeyboardInterrupt:
+        typer.echo("The demo was stopped. It is safe to run again.", err=True)
+        raise typer.Exit(130) from None

@@ -1,0 +1,19 @@
+import subprocess
+import sys
+import zipfile
+from pathlib import Path
+
+ROOT = Path(__file__).parents[2]
+
+
+def test_the_wheel_holds_every_spec_and_template_and_finds_them(tmp_path):
+    subprocess.run([sys.executable, "-m", "build", "--wheel", "--outdir", tmp_path, ROOT], check=True)
+    with zipfile.ZipFile(next(tmp_path.glob("*.whl"))) as wheel:
+        wheel.extractall(tmp_path)
+    data = [path.relative_to(ROOT) for name in ("parsers", "templates") for path in (ROOT / name).rglob("*.*")]
+    assert {path.suffix for path in data} >= {".yaml", ".jinja"}
+    assert [path for path in data if not (tmp_path / "rawgate" / path).is_file()] == []
+
+    program = "from rawgate.families.library import Library; print(Library()['chatml'].template)"
+    found = subprocess.check_output([sys.executable, "-c", program], cwd=tmp_path, text=True)
+    assert Path(found.strip()).parent == (tmp_path / "rawgate/templates").resolve()
