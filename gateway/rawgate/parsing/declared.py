@@ -1,0 +1,97 @@
+"""What a tool's schema declares, and the type that it gives to a value written as plain text."""
+
+from collections.abc import Iterator
+from typing import Any
+from urllib.parse import unquote
+
+from rawgate.core.request import Json, Tool
+from rawgate.parsing.cursor import Unreadable
+from rawgate.parsing.literals import decode
+
+_MOST_SCHEMAS = 256  # references may form a cycle
+_TYPES = {str: "string", bool: "boolean", int: "integer", float: "number", list: "array", dict: "object"}
+_ALIASES = {"str": "string", "text": "string", "bool": "boolean", "int": "integer", "float": "number"}
+_ALIASES |= {"list": "array", "dict": "object"}
+
+
+def json_type(value: Any) -> str:
+    return _TYPES.get(type(value), "null")
+
+
+class Declared:
+    """The parameters of one tool. Schemas come from clients, so any keyword may have the wrong shape."""
+
+    def __init__(self, tool: Tool | None) -> None:
+        self._root: Json = tool.parameters if tool else {}
+        self._others: list[Any] = []
+        self.properties: dict[str, list[Any]] = {}
+        for schema in self._branches([self._root]):
+            self._others.append(schema.get("additionalProperties"))
+            for key, inner in _part(schema, "properties", dict).items():
+                self.properties.setdefault(key, []).append(inner)
+
+    def typed(self, key: str, text: str, recoveries: list[str]) -> Any:
+        """The value that `text` spells. Text that spells no other allowed value is a string."""
+        types, words = self._allowed(key)
+        if types == {"string"} or text in words:
+            return text
+        loose: list[str] = []
+        try:
+            value = decode(text, loose)
+        except Unreadable:
+            return text
+        if types and "string" not in types:
+            # Some templates write True and None at the top level, so that is no slip.
+            recoveries += loose if isinstance(value, list | dict | str) else []
+            return value
+        kind = json_type(value)
+        fits = not types or kind in types or (kind == "integer" and "number" in types)
+        return value if fits and kind != "string" and not loose else text
+
+    def _allowed(self, key: str) -> tuple[set[str], list[str]]:
+        """The types that the key may have, none meaning any, and the strings that an enum lists."""
+        schemas = self.properties.get(key, self._others)
+        types: set[str] = set().union(*(self._types(schema, [_MOST_SCHEMAS]) for schema in schemas))
+        return types, [word for schema in self._branches(schemas) for word in _listed(schema) if isinstance(word, str)]
+
+    def _types(self, schema: Any, budget: list[int]) -> set[str]:
+        budget[0] -= 2
+        if not isinstance(schema, dict) or budget[0] < 0:
+            return set()
+        named = [schema["type"]] if isinstance(schema.get("type"), str) else _part(schema, "type", list)
+        limits = [{_ALIASES.get(name.lower(), name.lower()) for name in named if isinstance(name, str)} - {"any"}]
+        limits.append({json_type(value) for value in _listed(schema)})
+        limits += [self._types(part, budget) for part in (self._target(schema), *_part(schema, "allOf", list))]
+        for keyword in ("anyOf", "oneOf"):
+            choices = [self._types(choice, budget) for choice in _part(schema, keyword, list)]
+            limits.append(set().union(*choices) if all(choices) else set())
+        limits = [limit | {"integer"} if "number" in limit else limit for limit in limits if limit]
+        types = set.intersection(*limits) or limits[0] if limits else set()
+        return types | {"null"} if types and schema.get("nullable") is True else types
+
+    def _branches(self, schemas: list[Any]) -> Iterator[Json]:
+        queue = list(schemas)
+        for index, schema in enumerate(queue):
+            if isinstance(schema, dict) and index < _MOST_SCHEMAS:
+                yield schema
+                queue.append(self._target(schema))
+                queue += [part for keyword in ("allOf", "anyOf", "oneOf") for part in _part(schema, keyword, list)]
+
+    def _target(self, schema: Json) -> Any:
+        reference = _part(schema, "$ref", str)
+        if not reference.startswith("#"):
+            return None
+        target: Any = self._root
+        for step in unquote(reference).split("/")[1:]:
+            if isinstance(target, list):
+                target = {str(index): item for index, item in enumerate(target)}
+            target = target.get(step.replace("~1", "/").replace("~0", "~")) if isinstance(target, dict) else None
+        return target
+
+
+def _part(schema: Json, keyword: str, kind: type) -> Any:
+    return schema[keyword] if isinstance(schema.get(keyword), kind) else kind()
+
+
+def _listed(schema: Json) -> list[Any]:
+    return [schema["const"]] if "const" in schema else list(_part(schema, "enum", list))

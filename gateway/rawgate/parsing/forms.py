@@ -1,0 +1,136 @@
+"""A family's patterns, compiled into the token sequences that the readers match."""
+
+import re
+from collections.abc import Iterable
+from functools import lru_cache
+from typing import TypeVar
+
+from msgspec import Struct
+
+from rawgate.families.syntax import BODIES, Hole, Spelling, Syntax, spellings
+
+T = TypeVar("T")
+Tokens = tuple[str | Hole, ...]  # literals without whitespace, which may stand between any two of them
+
+MARKER = re.compile(r"<[^<>\s]+>|\[/?[A-Z_]+\]")
+_TOKEN = re.compile(rf"{MARKER.pattern}|\S(?:(?!{MARKER.pattern})[^\s<])*")
+
+
+class Wrapper(Struct, frozen=True):
+    """The spellings of what stands before and after a hole."""
+
+    opens: tuple[Tokens, ...] = ()
+    closes: tuple[Tokens, ...] = ()
+
+
+class CallForm(Struct, frozen=True):
+    """One spelling of a call's head, with every tail that may follow its body."""
+
+    head: Tokens
+    body: str | None  # the hole after the head; None where the call has no arguments
+    tails: tuple[Tokens, ...]
+    tail_lines: tuple[Tokens, ...]  # the written tail line by line, since a model may drop or repeat one
+    marked: bool  # it begins with its pattern's opening marker
+    recovery: str | None  # None for a pattern's first spelling
+
+
+class PairForm(Struct, frozen=True):
+    head: Tokens
+    lead: str  # the whitespace that frames the value on its left
+
+
+class Pairs(Struct, frozen=True):
+    forms: tuple[PairForm, ...] = ()
+    trail: str = ""  # and on its right
+    closes: tuple[Tokens, ...] = ()
+
+
+class Forms(Struct, frozen=True):
+    syntax: Syntax
+    reasoning: Wrapper
+    answer: Wrapper
+    section: Wrapper
+    ignored: tuple[Tokens, ...]
+    stops: tuple[Tokens, ...]
+    calls: tuple[CallForm, ...]  # those with a head
+    bare: CallForm | None  # how a call that is only an object or a list is read, if the family has such calls
+    pairs: Pairs
+
+
+def compile_forms(family: Syntax, stripped: frozenset[str] = frozenset()) -> Forms:
+    """The family's forms as they look once the `stripped` markers are erased."""
+    return _compile(tuple([getattr(family, key) for key in Syntax.__struct_fields__]), stripped)
+
+
+@lru_cache(maxsize=256)
+def _compile(values: tuple[object, ...], stripped: frozenset[str]) -> Forms:
+    syntax = Syntax(**dict(zip(Syntax.__struct_fields__, values, strict=True)))  # type: ignore[arg-type]
+    calls = [form for pattern in syntax.call_patterns for form in _call_forms(pattern, stripped)]
+    whole = calls[0] if calls and calls[0].body in ("call", "calls") else None
+    return Forms(
+        syntax=syntax,
+        reasoning=_wrapper(syntax.reasoning, "text", stripped),
+        answer=_wrapper(syntax.answer, "text", stripped),
+        section=_wrapper(syntax.section, "calls", stripped),
+        ignored=_unique(filter(None, (tokens((text,), stripped) for text in syntax.ignore))),
+        stops=tuple((stop,) for stop in syntax.stop),
+        calls=tuple(form for form in calls if form.head),
+        bare=whole,
+        pairs=_pairs(syntax.arguments.pair, stripped) if syntax.arguments.pair else Pairs(),
+    )
+
+
+def tokens(spelling: Spelling, stripped: frozenset[str] = frozenset()) -> Tokens:
+    found: list[str | Hole] = []
+    for part in spelling:
+        found += [part] if isinstance(part, Hole) else [t for t in _TOKEN.findall(part) if t not in stripped]
+    return tuple(found)
+
+
+def split(spelling: Spelling, *holes: str) -> tuple[Spelling, str | None, Spelling]:
+    """What stands before the first of these holes, its name, and what stands after it."""
+    for index, part in enumerate(spelling):
+        if isinstance(part, Hole) and part.name in holes:
+            return spelling[:index], part.name, spelling[index + 1 :]
+    return spelling, None, ()
+
+
+def literal(spelling: Spelling) -> str:
+    return "".join([part for part in spelling if isinstance(part, str)])
+
+
+def firsts(*groups: Iterable[Tokens]) -> frozenset[str]:
+    """The literals with which these sequences begin."""
+    return frozenset(each[0] for group in groups for each in group if each and isinstance(each[0], str))
+
+
+def _unique(items: Iterable[T]) -> tuple[T, ...]:
+    return tuple(dict.fromkeys(items))
+
+
+def _wrapper(pattern: str | None, hole: str, stripped: frozenset[str]) -> Wrapper:
+    sides = [split(spelling, hole) for spelling in spellings(pattern)] if pattern else []
+    # The words of a wrapper that has lost its markers cannot be told from text.
+    opens = _unique(tokens(before) for before, _, _ in sides if stripped.isdisjoint(tokens(before)))
+    closes = _unique(tokens(after) for _, _, after in sides if stripped.isdisjoint(tokens(after)))
+    return Wrapper(tuple(filter(None, opens)), tuple(filter(None, closes))) if closes else Wrapper()
+
+
+def _call_forms(pattern: str, stripped: frozenset[str]) -> Iterable[CallForm]:
+    sides = [split(spelling, *BODIES) for spelling in spellings(pattern)]
+    tails = _unique(tokens(after, stripped) for _, _, after in sides)
+    lines = tuple(filter(None, (tokens((line,), stripped) for line in literal(sides[0][2]).split("\n"))))
+    opener = tokens(sides[0][0])[:1]
+    heads = _unique((tokens(before, stripped), body) for before, body, _ in sides)
+    for index, (head, body) in enumerate(heads):
+        marked = bool(head) and head[:1] == opener and isinstance(head[0], str)
+        recovery = None if index == 0 else "variant_spelling" if marked else "missing_opener"
+        yield CallForm(head, body, tails, lines, marked, recovery)
+
+
+def _pairs(pattern: str, stripped: frozenset[str]) -> Pairs:
+    sides = [split(spelling, "value") for spelling in spellings(pattern)]
+    forms = [PairForm(tokens(head, stripped), literal(head)[len(literal(head).rstrip()) :]) for head, _, _ in sides]
+    closer = literal(sides[0][2])
+    closes = _unique(filter(None, (tokens(after, stripped) for _, _, after in sides)))
+    return Pairs(_unique(forms), closer[: len(closer) - len(closer.lstrip())], closes)

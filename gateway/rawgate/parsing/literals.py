@@ -1,0 +1,190 @@
+"""One reader for JSON, for JSON with a string token and bare keys, and for Python literals.
+
+Whatever it returns can be encoded as strict JSON.
+"""
+
+import math
+import re
+from collections.abc import Collection
+from typing import Any
+
+from rawgate.core.request import Json
+from rawgate.families.syntax import Arguments
+from rawgate.parsing.cursor import Cursor, Read, Unreadable, finish, needles, over
+from rawgate.parsing.strings import encodable, read_quoted
+
+_DEEPEST = 100
+_MOST_DIGITS = 4000  # Python refuses to print an integer much longer than this
+_JSON_WORDS = {"true": True, "false": False, "null": None}
+_PYTHON_WORDS = {"True": True, "False": False, "None": None}
+_JSON_NUMBER = re.compile(r"-?(0|[1-9][0-9]*)(\.[0-9]+)?([eE][+-]?[0-9]+)?")
+_PYTHON_NUMBER = re.compile(r"[+-]?((0|[1-9][0-9]*(_[0-9]{3})*)(\.[0-9]*)?|\.[0-9]+)([eE][+-]?[0-9]+)?")
+_WORD = re.compile(r"[\w.+-]*")
+_BARE_VALUE = re.compile(r"[^,{}\[\]<\"\n]*")
+_BARE_KEY = re.compile(r"[^:={}(),<\"\n]*")
+_REST_OF_KEY = re.compile(r"[^:{},<\"\n]*")
+
+
+class Literals:
+    def __init__(self, cursor: Cursor, dialect: Arguments, recoveries: list[str], closer: str = "") -> None:
+        self._cursor, self._recoveries, self._closer = cursor, recoveries, closer
+        self._quote, self._bare_keys, self._python = dialect.quote, dialect.bare_keys, dialect.codec == "python"
+
+    def value(self, depth: int = 0) -> Read[Any]:
+        cursor = self._cursor
+        if depth > _DEEPEST:
+            raise Unreadable(f"values are nested more than {_DEEPEST} deep")
+        first = yield from cursor.after_space()
+        if first == "{":
+            return (yield from self.members("{", "}", (), depth))
+        if first == "[" or (first == "(" and self._python):
+            return (yield from self._items(depth))
+        text = yield from self._string(depth)
+        return text if text is not None else (yield from self._scalar())
+
+    def members(self, opener: str, closer: str, declared: Collection[str], depth: int = 0) -> Read[Json]:
+        """An object between braces, or keyword arguments between parentheses."""
+        cursor = self._cursor
+        yield from cursor.space()
+        if not (yield from cursor.take(opener)):
+            raise Unreadable(f"the arguments do not begin with `{opener}`")
+        members: Json = {}
+        while (yield from self._more(closer, not members)):
+            key = yield from self._key(declared, keyword=opener == "(")
+            put(members, key, (yield from self.value(depth + 1)))
+        return members
+
+    def _items(self, depth: int) -> Read[list[Any]]:
+        closer = "]" if (yield from self._cursor.next()) == "[" else ")"
+        items: list[Any] = []
+        while (yield from self._more(closer, not items)):
+            items.append((yield from self.value(depth + 1)))
+        return items
+
+    def _more(self, closer: str, first: bool) -> Read[bool]:
+        cursor = self._cursor
+        ahead = yield from cursor.after_space()
+        if ahead != closer and not first:
+            if not (yield from cursor.take(",")):
+                raise Unreadable(f"expected `,` or `{closer}`, found {_shown(ahead)}")
+            if (yield from cursor.after_space()) == closer and not self._python:
+                self._recoveries.append("trailing_comma")
+        return not (yield from cursor.take(closer))
+
+    def _key(self, declared: Collection[str], keyword: bool) -> Read[str]:
+        cursor = self._cursor
+        key = yield from self._string(0)
+        if key is None:
+            key = yield from self._bare_key(declared, keyword)
+        sign = yield from cursor.after_space()
+        if sign not in (":", "="):
+            raise Unreadable(f"expected `{'=' if keyword else ':'}` after `{key[:60]}`, found {_shown(sign)}")
+        if (sign == "=") != keyword:
+            self._recoveries.append("key_separator")
+        yield from cursor.next()
+        return key
+
+    def _bare_key(self, declared: Collection[str], keyword: bool) -> Read[str]:
+        cursor = self._cursor
+        for key in declared:
+            if not _BARE_KEY.fullmatch(key) and (yield from cursor.sees(key + ("=" if keyword else ":"))):
+                yield from cursor.take(key)
+                return key
+        key = yield from cursor.run(_BARE_KEY, 1024)
+        if not keyword and key.strip() not in declared:
+            start = cursor.position
+            rest = yield from cursor.run(_REST_OF_KEY, 1024)
+            if "'" not in rest and (yield from cursor.sees(":")):
+                key += rest
+            else:
+                cursor.seek(start)
+        key = key.strip()
+        if not key or not (keyword or self._bare_keys or _WORD.fullmatch(key)):
+            raise Unreadable(f"expected a key, found {_shown(key or (yield from cursor.peek()))}")
+        if not (keyword or self._bare_keys):
+            self._recoveries.append("unquoted_key")
+        return encodable(key)
+
+    def _string(self, depth: int) -> Read[str | None]:
+        cursor = self._cursor
+        if self._quote and (yield from cursor.take(self._quote)):
+            return encodable((yield from self._raw_string(self._quote, depth)))
+        raw = self._python and ((yield from cursor.sees('r"')) or (yield from cursor.sees("r'")))
+        if raw:
+            yield from cursor.next()
+        quote = yield from cursor.peek()
+        if quote not in ('"', "'"):
+            return None
+        if self._quote or (quote == "'" and not self._python):
+            self._recoveries.append("other_quotes")
+        text = yield from read_quoted(cursor, self._recoveries, python=self._python, raw=raw)
+        yield from self._stray_quote()
+        return text
+
+    def _raw_string(self, quote: str, depth: int) -> Read[str]:
+        cursor = self._cursor
+        start = cursor.position
+        if (yield from cursor.find(needles(frozenset([quote])))):
+            text = cursor.slice(start)
+            yield from cursor.take(quote)
+            return text
+        # The model closed the call and stopped, so the brace before the closing marker ends the last string.
+        text, found, rest = cursor.slice(start).partition("}" + self._closer)
+        if cursor.cut or depth != 1 or not self._closer or not found or self._closer in rest:
+            raise Unreadable("a string is never closed")
+        cursor.seek(start + len(text))
+        self._recoveries.append("unclosed_string")
+        return text
+
+    def _stray_quote(self) -> Read[None]:
+        if self._quote and (yield from self._cursor.take(self._quote)):
+            self._recoveries.append("stray_quote")
+
+    def _scalar(self) -> Read[Any]:
+        word = (yield from self._cursor.run(_BARE_VALUE if self._quote else _WORD)).strip()
+        if self._quote and word and (yield from self._cursor.take(self._quote)):
+            self._recoveries.append("unquoted_string")
+            return encodable(word)
+        if word in _JSON_WORDS:
+            return _JSON_WORDS[word]
+        if word in _PYTHON_WORDS:
+            self._recoveries += [] if self._python else ["python_literal"]
+            return _PYTHON_WORDS[word]
+        if (_PYTHON_NUMBER if self._python else _JSON_NUMBER).fullmatch(word):
+            return _number(word)
+        if self._quote and word:
+            self._recoveries.append("unquoted_string")
+            return encodable(word)
+        raise Unreadable(f"expected a value, found {_shown(word or (yield from self._cursor.peek()))}")
+
+
+def decode(text: str, recoveries: list[str]) -> Any:
+    """The one JSON value that is all of `text`."""
+    cursor = over(text)
+    found: list[str] = []
+    value = finish(Literals(cursor, Arguments(), found).value())
+    if finish(cursor.after_space()):
+        raise Unreadable("text follows the value")
+    recoveries += found
+    return value
+
+
+def put(members: Json, key: str, value: Any) -> None:
+    # Python takes 1 and true for equal, which their spellings are not.
+    if key in members and repr(members[key]) != repr(value):
+        raise Unreadable(f"`{key[:60]}` is given twice, with different values")
+    members[key] = value
+
+
+def _number(word: str) -> int | float:
+    if not set(word) & set(".eE"):
+        if len(word) > _MOST_DIGITS:
+            raise Unreadable(f"an integer has more than {_MOST_DIGITS} digits")
+        return int(word)
+    if not math.isfinite(number := float(word)):
+        raise Unreadable(f"{_shown(word)} is too large for a number")
+    return number
+
+
+def _shown(text: str) -> str:
+    return f"`{text[:60]}`" if text else "the end of the output"

@@ -1,0 +1,35 @@
+"""The markers that a backend must not erase, and what can still be read where it does."""
+
+import re
+
+from rawgate.families.syntax import Hole, Syntax, spellings
+from rawgate.parsing.forms import MARKER, compile_forms
+
+_INNER_TOKEN = re.compile(r"(?<=[</])｜\w+｜(?!>)")  # one special token inside a tag that is otherwise text
+
+
+def markers(family: Syntax) -> tuple[str, ...]:
+    """Every literal of the output syntax that may be one special token. Stop words are in `family.stop`."""
+    patterns = (family.reasoning, family.answer, family.section, *family.call_patterns, family.arguments.pair)
+    found = [marker for pattern in patterns for marker in _in_pattern(pattern)]
+    found += [marker for text in family.ignore for marker in MARKER.findall(text)]
+    return tuple(dict.fromkeys(filter(None, [*found, family.arguments.quote])))
+
+
+def readable_without(family: Syntax, stripped: frozenset[str]) -> bool:
+    """Whether calls can still be read faithfully when these tokens are erased."""
+    if family.arguments.quote in stripped or not stripped.isdisjoint(_in_pattern(family.arguments.pair)):
+        return False
+    if not family.call_patterns or stripped.isdisjoint(_in_pattern(family.call_patterns[0])):
+        return True
+    forms = compile_forms(family, stripped)
+    if forms.bare and not forms.bare.marked:
+        # A call with no marker must be the whole reply, which it is not after reasoning that looks like text.
+        return stripped.isdisjoint(_in_pattern(family.reasoning))
+    written = forms.calls[0]
+    return written.marked or (written.head[0] == Hole("name") and family.arguments.codec == "json")
+
+
+def _in_pattern(pattern: str | None) -> list[str]:
+    texts = [part for spelling in spellings(pattern or "") for part in spelling if isinstance(part, str)]
+    return [marker for text in texts for marker in _INNER_TOKEN.findall(text) or MARKER.findall(text)]

@@ -1,0 +1,76 @@
+"""Sends text and reasoning on, less the whitespace that only frames markers, and knows when code is open."""
+
+from rawgate.core.events import Reasoning, Text
+from rawgate.parsing.events import Parsed
+
+
+class Prose:
+    """One of the two streams. Whitespace is held until more words show that it is not framing."""
+
+    def __init__(self, kind: type[Text] | type[Reasoning], events: list[Parsed]) -> None:
+        self.kind, self._events = kind, events
+        self.held: list[str] = []
+        self.begun = False  # words have been sent
+        self.framed = False  # a marker came after the last words
+        self.line_start = True
+        self.last = ""  # the character before the cursor
+        self.fence = ""
+        self.inline = ""
+        self._before_marker = ""
+
+    @property
+    def in_code(self) -> bool:
+        return bool(self.fence or self.inline)
+
+    def write(self, text: str) -> None:
+        if not text:
+            return
+        self.last = text[-1]
+        if words := text.rstrip():
+            if not self.begun:
+                self.held.append(words[: len(words) - len(words.lstrip())])
+            self._events.append(self.kind(self._release() + (words if self.begun else words.lstrip())))
+            self.begun, self.framed, self.line_start = True, False, False
+        if space := text[len(words) :]:
+            self.held.append(space)
+        if "\n" in text:
+            self.inline = ""
+            self.line_start |= "\n" in space
+
+    def ticks(self, run: str) -> None:
+        """Write a run of backticks or tildes."""
+        if self.fence:
+            self.fence = "" if run.startswith(self.fence) and (self.line_start or run[0] == "`") else self.fence
+        elif len(run) >= 3 and not self.inline and (self.line_start or run[0] == "`"):
+            self.fence = run
+        elif run[0] == "`" and self.inline in ("", run):
+            self.inline = "" if self.inline else run
+        self.write(run)
+
+    def marker(self) -> None:
+        """Reasoning or a call stands here."""
+        if self.begun and not self.framed:
+            self._before_marker = "".join(self.held)
+        self.held.clear()
+        self.framed, self.line_start, self.last, self.fence, self.inline = True, True, "", "", ""
+
+    def wrapper(self) -> None:
+        """An answer's own marker stands here, inside which whitespace is the answer's."""
+        if not self.begun:
+            self.held.clear()
+            self.framed = False
+        self.line_start, self.last = True, ""
+
+    def end(self, beside_markers: bool) -> None:
+        if self.held and not self.framed and (self.begun or not beside_markers):
+            self._events.append(self.kind("".join(self.held)))
+
+    def _release(self) -> str:
+        space = "".join(self.held)
+        self.held.clear()
+        if not self.framed:
+            return space
+        if self.begun:  # words on both sides of a marker must not run together
+            return self._before_marker + space
+        indentation = space[space.rfind("\n") + 1 :]
+        return "" if space == " " else indentation

@@ -1,0 +1,62 @@
+"""Quoted strings and their escapes, in JSON and in Python."""
+
+import re
+
+from rawgate.parsing.cursor import Cursor, Read, Unreadable, needles
+
+_SIMPLE = {"n": "\n", "t": "\t", "r": "\r", "b": "\b", "f": "\f", "\\": "\\", '"': '"', "'": "'"}
+_JSON = _SIMPLE | {"/": "/"}
+_PYTHON = _SIMPLE | {"a": "\a", "v": "\v", "\n": ""}
+_JSON_ESCAPE = re.compile(r"(?s)\\(u[0-9a-fA-F]{4}|.)")
+_PYTHON_ESCAPE = re.compile(
+    r"(?s)\\(u[0-9a-fA-F]{4}|x[0-9a-fA-F]{2}|U00(?:0[0-9a-fA-F]|10)[0-9a-fA-F]{4}|[0-7]{1,3}|.)"
+)
+_SURROGATE = re.compile("[\ud800-\udfff]")
+_CONTROL = re.compile(r"[\x00-\x1f]")
+
+
+def read_quoted(cursor: Cursor, recoveries: list[str], *, python: bool, raw: bool) -> Read[str]:
+    """The string whose opening quote is at the cursor."""
+    quote = yield from cursor.next()
+    if python and (yield from cursor.take(quote * 2)):
+        quote *= 3
+    start, ends = cursor.position, needles(frozenset([quote, "\\"]))
+    while True:
+        if not (yield from cursor.find(ends)):
+            raise Unreadable("a string is never closed")
+        if not (yield from cursor.take("\\")):
+            break
+        yield from cursor.next()
+    text = cursor.slice(start)
+    yield from cursor.take(quote)
+    if not python and _CONTROL.search(text):
+        recoveries.append("raw_control_character")
+    return encodable(text if raw or "\\" not in text else _unescaped(text, python, recoveries))
+
+
+def encodable(text: str) -> str:
+    """The text with its surrogate pairs joined."""
+    if not _SURROGATE.search(text):
+        return text
+    try:
+        return text.encode("utf-16-le", "surrogatepass").decode("utf-16-le")
+    except UnicodeDecodeError:
+        raise Unreadable("a string holds half of a surrogate pair") from None
+
+
+def _unescaped(text: str, python: bool, recoveries: list[str]) -> str:
+    escapes, known = (_PYTHON_ESCAPE, _PYTHON) if python else (_JSON_ESCAPE, _JSON)
+    letters = {escape for escape in escapes.findall(text) if len(escape) == 1}
+    if not python and (unknown := letters - known.keys()):
+        # In "C:\data\new" the first backslash is plainly itself, so nobody can say what the second is.
+        if letters & set("ntrbf\\"):
+            raise Unreadable(f"a string has the invalid escape `\\{min(unknown)}`")
+        recoveries.append("invalid_escape")
+
+    def replace(match: re.Match[str]) -> str:
+        escape = match[1]
+        if python and escape[0] in "01234567":
+            return chr(int(escape, 8))
+        return chr(int(escape[1:], 16)) if len(escape) > 1 else known.get(escape, match[0])
+
+    return escapes.sub(replace, text)

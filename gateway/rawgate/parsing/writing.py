@@ -1,0 +1,110 @@
+"""Writes calls and reasoning as the model would, in the first spelling of each pattern."""
+
+import json
+import re
+from collections.abc import Sequence
+from typing import Any
+
+from rawgate.core.request import Json, ToolCall
+from rawgate.families.syntax import Arguments, Hole, Spelling, Syntax, spellings
+from rawgate.parsing.declared import json_type
+from rawgate.parsing.forms import literal, split
+
+_BARE_KEY = re.compile(r"[\w@$.-]+( [\w@$.-]+)*")
+
+
+def write_calls(family: Syntax, calls: Sequence[ToolCall]) -> str:
+    if not calls:
+        return ""
+    if not family.call_patterns:
+        raise ValueError("This family has no `call` pattern, so it cannot write a call.")
+    pattern = spellings(family.call_patterns[0])[0]
+    if Hole("calls") in pattern:
+        text = _fill(pattern, calls=f"[{', '.join(_whole(family, call) for call in calls)}]")
+    else:
+        text = family.separator.join(_call(family, pattern, call, index) for index, call in enumerate(calls))
+    return _fill(spellings(family.section)[0], calls=text) if family.section else text
+
+
+def write_reasoning(family: Syntax, text: str) -> str:
+    """A closed block, or nothing for a family that does not reason."""
+    return _fill(spellings(family.reasoning)[0], text=text) if family.reasoning else ""
+
+
+def close_reasoning(family: Syntax) -> str:
+    """What ends open reasoning, so that a call or the answer can follow."""
+    return literal(split(spellings(family.reasoning or "")[0], "text")[2])
+
+
+def open_answer(family: Syntax) -> str:
+    """What stands before the answer's first word, in a family that wraps its answers."""
+    return literal(split(spellings(family.answer or "")[0], "text")[0])
+
+
+def _fill(spelling: Spelling, **holes: str) -> str:
+    return "".join([part if isinstance(part, str) else holes.get(part.name, "") for part in spelling])
+
+
+def _call(family: Syntax, pattern: Spelling, call: ToolCall, index: int) -> str:
+    if Hole("call") in pattern:
+        return _fill(pattern, call=_whole(family, call))
+    dialect, arguments = family.arguments, _arguments(call)
+    if dialect.codec == "python" or Hole("kwargs") in pattern:
+        text = _keywords(arguments)
+    elif dialect.pair:
+        text = "".join(_pair(dialect, key, value) for key, value in arguments.items())
+    else:
+        text = _marked(dialect, arguments) if dialect.quote or dialect.bare_keys else _json(arguments)
+    return _fill(pattern, name=call.name, id=call.id or str(index), index=str(index), args=text, kwargs=text)
+
+
+def _whole(family: Syntax, call: ToolCall) -> str:
+    if family.arguments.codec == "python":
+        return call.name + _keywords(_arguments(call))
+    keys = family.keys
+    return _json({keys.name: call.name, keys.arguments: _arguments(call)} | ({keys.id: call.id} if keys.id else {}))
+
+
+def _arguments(call: ToolCall) -> Json:
+    if isinstance(call.arguments, str):
+        raise ValueError(f"The arguments of `{call.name}` are not an object, so the call cannot be written.")
+    return call.arguments
+
+
+def _json(value: Any) -> str:
+    return json.dumps(value, ensure_ascii=False, allow_nan=False)
+
+
+def _keywords(arguments: Json) -> str:
+    pairs = (f"{key if _BARE_KEY.fullmatch(key) else _json(key)}={_python(value)}" for key, value in arguments.items())
+    return f"({', '.join(pairs)})"
+
+
+def _python(value: Any) -> str:
+    if isinstance(value, dict):
+        return "{" + ", ".join(f"{_json(key)}: {_python(item)}" for key, item in value.items()) + "}"
+    if isinstance(value, list):
+        return f"[{', '.join(map(_python, value))}]"
+    return _json(value) if isinstance(value, str) else repr(value)
+
+
+def _marked(dialect: Arguments, value: Any) -> str:
+    if isinstance(value, dict):
+        keys = (key if dialect.bare_keys and _BARE_KEY.fullmatch(key) else _marked(dialect, key) for key in value)
+        pairs = (f"{key}:{_marked(dialect, item)}" for key, item in zip(keys, value.values(), strict=True))
+        return "{" + ",".join(pairs) + "}"
+    if isinstance(value, list):
+        return f"[{','.join(_marked(dialect, item) for item in value)}]"
+    if isinstance(value, str) and dialect.quote and dialect.quote not in value:
+        return dialect.quote + value + dialect.quote
+    return _json(value)
+
+
+def _pair(dialect: Arguments, key: str, value: Any) -> str:
+    return _fill(
+        spellings(dialect.pair)[0],
+        key=key.replace("&", "&amp;").replace('"', "&quot;") if dialect.escaped_keys else key,
+        value=value if isinstance(value, str) else _json(value),
+        type=json_type(value).replace("integer", "number"),
+        is_string=_json(isinstance(value, str)),
+    )

@@ -1,0 +1,7 @@
+extends: command-r
+template: null
+reasoning: "<|START_THINKING|>$text<|END_THINKING|>"
+answer: "<|START_RESPONSE|>$text<|END_RESPONSE|>"
+call: "<|START_ACTION|>$calls<|END_ACTION|>"
+keys: {name: tool_name, arguments: parameters, id: tool_call_id}
+thinks: always

@@ -1,0 +1,9 @@
+template: deepseek-v3.1.jinja
+bos: "<｜begin▁of▁sentence｜>"
+eos: "<｜end▁of▁sentence｜>"
+stop: ["<｜end▁of▁sentence｜>"]
+reasoning: "<think>$text</think>"
+section: "<｜tool▁calls▁begin｜>$calls<｜tool▁calls▁end｜>"
+call: "<｜tool▁call▁begin｜>$name<｜tool▁sep｜>$args<｜tool▁call▁end｜>"
+thinks: on_request
+thinking_switch: thinking

@@ -1,0 +1,4 @@
+extends: deepseek-v3.2
+template: null
+section: "<｜DSML｜tool_calls>\n$calls</｜DSML｜tool_calls>"
+sampling: {}

@@ -1,0 +1,9 @@
+# GLM-4.6 without the line breaks. GLM-5 writes the same.
+extends: glm-4.6
+template: glm-4.7.jinja
+reasoning: "<think>$text</think>"
+call: ["<tool_call>$name$args</tool_call>", "<tool_call>$call</tool_call>"]
+separator: ""
+arguments:
+  codec: tagged
+  pair: "{<arg_key>,}$key{</arg_key><arg_value>,</arg_key>,<arg_value>}$value</arg_value>"

@@ -1,0 +1,9 @@
+template: llama4.jinja
+bos: "<|begin_of_text|>"
+eos: "<|eot|>"
+stop: ["<|eot|>", "<|eom|>", "<|end_of_text|>"]
+call:
+  - "$calls"
+  - "<|python_start|>$calls<|python_end|>"
+arguments: {codec: python}
+keys: {arguments: parameters}
