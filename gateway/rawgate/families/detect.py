@@ -1,7 +1,7 @@
 """Recognises a model's family from the clues that its backend gives."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 
 from rawgate.core.clues import Clues
 from rawgate.families.spec import Family, Rule
@@ -17,7 +17,7 @@ def detect(clues: Clues, families: Iterable[Family]) -> list[Family]:
 def _score(rule: Rule, clues: Clues) -> int:
     """The weight of the rule's evidence, or 0 if any condition fails."""
     billions = (clues.parameters or 0) / 1e9
-    conditions = [
+    conditions: list[tuple[object, int, Callable[[], bool]]] = [
         (rule.renderer, 16, lambda: clues.renderer in rule.renderer or clues.parser in rule.renderer),
         (rule.template, 3 + len(rule.template), lambda: all(text in clues.template for text in rule.template)),
         (rule.name, 6, lambda: any(re.search(rule.name or "", name, re.IGNORECASE) for name in clues.names)),

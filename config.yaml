@@ -1,0 +1,23 @@
+# rawgate serve --config config.yaml
+# Every key is optional. docs/configuration.md lists them all.
+
+listen: 127.0.0.1:11500
+
+backends:
+  local:
+    kind: ollama                  # or llama-server
+    url: http://127.0.0.1:11434
+
+# Any key of a model entry. These also apply to the models that have no entry.
+defaults:
+  context: 16384                  # the window, in tokens; a larger one takes more memory
+  timeout_seconds: 600            # for a whole request
+
+# Every model that a backend lists is served under its own name. An entry adds a name or changes settings.
+models:
+  # editor:
+  #   backend: local
+  #   model: gemma4:12b           # the backend's name for it
+  #   family: gemma4              # detected when absent
+  #   context: 32768
+  #   sampling: {temperature: 0.7}

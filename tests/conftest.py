@@ -1,0 +1,36 @@
+import os
+from contextlib import ExitStack
+
+import pytest
+from support.backend import Backend, listening
+from support.chat import Client
+from support.gateway import serving
+
+os.environ.update(OLLAMA_NO_CLOUD="1", LITELLM_LOCAL_MODEL_COST_MAP="True")
+
+
+@pytest.fixture
+def start():
+    """Starts a gateway in front of a scripted backend. Keywords are the entry of its model, `m`."""
+    with ExitStack() as stack:
+
+        def start(backend=None, config=None, upstream=None, **entry):
+            backend = stack.enter_context(listening(backend or Backend()))
+            settings = {
+                "backends": {"local": {"kind": backend.kind, "url": backend.url, **(upstream or {})}},
+                "models": {"m": {"family": "qwen2.5", **entry}},
+            }
+            url = stack.enter_context(serving(settings | (config or {})))
+            return stack.enter_context(Client(url, backend))
+
+        yield start
+
+
+@pytest.fixture(params=[False, True], ids=["whole", "streamed"])
+def stream(request):
+    return request.param
+
+
+@pytest.fixture(params=["ollama", "llama-server"])
+def kind(request):
+    return request.param
