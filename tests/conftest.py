@@ -2,6 +2,7 @@ import os
 from contextlib import ExitStack
 
 import pytest
+
 from support.backend import Backend, listening
 from support.chat import Client
 from support.gateway import serving

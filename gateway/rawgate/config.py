@@ -14,6 +14,7 @@ from rawgate.core.errors import ConfigError
 from rawgate.core.request import Json, Sampling
 
 DEFAULT_OLLAMA = "http://127.0.0.1:11434"
+BACKEND_TEMPLATE = "backend"  # as a `template`: the one that the server shows
 Count = Annotated[int, Meta(ge=1)]
 Seconds = Annotated[float, Meta(gt=0)]
 
@@ -153,7 +154,9 @@ def _entry(data: Json, config: Config, source: object, folder: Path, at: str) ->
     if entry.backend is not None and entry.backend not in config.backends:
         hint = nearest(entry.backend, config.backends)
         raise ConfigError(f"{source}: `{at}.backend`: no backend is named `{entry.backend}`. {hint}")
-    return structs.replace(entry, template=_path(folder, entry.template)) if entry.template else entry
+    if entry.template and entry.template != BACKEND_TEMPLATE:
+        return structs.replace(entry, template=_path(folder, entry.template))
+    return entry
 
 
 def _path(folder: Path, name: str) -> str:

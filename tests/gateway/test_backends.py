@@ -1,4 +1,5 @@
 import pytest
+
 from support.backend import Backend, FakeModel, Output
 from support.chat import ASK, TRACK, tool
 

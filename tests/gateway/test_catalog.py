@@ -1,4 +1,5 @@
 import pytest
+
 from support.backend import Backend, FakeModel, listening
 from support.chat import Client
 from support.gateway import serving

@@ -3,6 +3,7 @@ import json
 
 import openai
 import pytest
+
 from support.backend import Backend, Output, count_tokens
 from support.chat import ASK, TRACK, hermes, step, tool
 

@@ -8,12 +8,12 @@ from pathlib import Path
 
 from rawgate.backends.base import Listing
 from rawgate.config import Config, ModelConfig
-from rawgate.core.documents import nearest, read_text
+from rawgate.core.documents import nearest
 from rawgate.core.errors import BackendError, BackendUnavailable, ConfigError, GatewayError, ModelNotFound
 from rawgate.families.library import Library
 from rawgate.pipeline.model import Model, Runner, choose_family, choose_window, open_runner
+from rawgate.pipeline.templates import check_template, choose_template
 from rawgate.pipeline.upstream import Upstream, match
-from rawgate.prompt.template import Template
 
 
 @dataclass(frozen=True)
@@ -38,8 +38,7 @@ class Catalog:
             if entry.family and entry.family not in self.library:
                 hint = nearest(entry.family, self.library)
                 raise ConfigError(f"`{key}.family`: no family is named `{entry.family}`. {hint}")
-            if entry.template:
-                read_text(Path(entry.template))
+            check_template(key, entry, self.library)
 
     async def aclose(self) -> None:
         for upstream in self.upstreams.values():
@@ -69,13 +68,8 @@ class Catalog:
         if model is None or listing != place.listing:
             async with self._opening[place.upstream.name, place.listing.name]:
                 runner = await self._runner(place)
-            family = runner.family
-            template = (
-                Template.from_source(family, read_text(Path(place.entry.template)), place.entry.template)
-                if place.entry.template
-                else Template.load(family)
-            )
-            model = Model(place.name, place.entry, runner.card, family, runner.engine, template)
+            template = await asyncio.to_thread(choose_template, place.name, place.entry, runner.family, runner.card)
+            model = Model(place.name, place.entry, runner.card, runner.family, runner.engine, template)
             self._models[place.name] = place.listing, model
         return model
 
