@@ -1,0 +1,1 @@
+"""Validating against a caller's JSON Schema, and restating it for a backend. No I/O."""
