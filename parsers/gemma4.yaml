@@ -4,7 +4,7 @@ eos: "<eos>"
 stop: ["<turn|>", "<|tool_response>", "<eos>"]
 reasoning: "<|channel>{thought\n,}$text\n<channel|>"
 interleaved: true
-call: "<|tool_call>{call:,:,}$name$args<tool_call|>"
+call: "{<|tool_call>{call:,:,},call:}$name$args<tool_call|>"
 arguments: {codec: json, quote: '<|"|>', bare_keys: true}
 thinks: on_request
 sampling: {temperature: 1.0, top_p: 0.95, top_k: 64}  # the model card

@@ -6,6 +6,6 @@ call: ["<tool_call>$name\n$args</tool_call>", "<tool_call>$call</tool_call>"]
 separator: "\n"
 arguments:
   codec: tagged
-  pair: "{<arg_key>,}$key{</arg_key>\n<arg_value>,</arg_key>,<arg_value>}$value</arg_value>\n"
+  pair: "{<arg_key>,}$key{</arg_key>\n<arg_value>,</arg_key>\n,<arg_value>}$value</arg_value>\n"
 thinks: by_default
 sampling: {temperature: 1.0, top_p: 0.95}  # Z.ai's migration guide

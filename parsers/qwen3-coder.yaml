@@ -2,7 +2,7 @@
 extends: chatml
 template: qwen3-coder.jinja
 call:
-  - "{<tool_call>\n,}<function=$name>\n$args</function>\n</tool_call>"
+  - "{<tool_call>\n,}<function={$name,\"$name\"}>\n$args</function>\n</tool_call>"
   - "<tool_call>\n$call\n</tool_call>"
-arguments: {codec: tagged, pair: "<parameter=$key>\n$value\n</parameter>\n"}
+arguments: {codec: tagged, pair: "<parameter={$key,\"$key\"}>\n$value\n</parameter>\n"}
 sampling: {temperature: 0.7, top_p: 0.8, top_k: 20, repeat_penalty: 1.05}  # the 30B model's card

@@ -13,13 +13,14 @@ from rawgate.parsing.literals import Literals
 from rawgate.parsing.matching import Head, Matcher
 from rawgate.parsing.objects import PYTHON, NotACall, ObjectReader, as_object
 from rawgate.parsing.tagged import TaggedReader
+from rawgate.parsing.tails import read_tail
 
 Found = list[Parsed] | None  # None is text, and leaves the cursor wherever reading stopped
 
 _WORDS = re.compile(r"[\w .,:;!?'-]*")
 _SENTENCE_GOES_ON = re.compile(r"[ \t]+[^\s<\[{]|[.,;)'\"`?!*]")
+_REST_OF_TAG = re.compile(r"[^<\n]*")
 _BLANKS = re.compile(r"[ \t]*")
-_BRACKETS = re.compile(r"[\]}]*")
 _FENCES: tuple[Tokens, ...] = (("```", "json"), ("```", "python"), ("```",))
 
 
@@ -35,7 +36,7 @@ class CallReader:
         start, match.starved = cursor.position, False
         opened = yield from match.take(section.opens)
         if opened and (yield from match.take(section.closes)):
-            return [NoCall()] if line_start or " " not in cursor.slice(start).replace("｜ ", "") else None
+            return [NoCall()]
         before = (yield from self._stray_words()) if opened else []
         recoveries = yield from self._repeated_opener()
         head = yield from match.head()
@@ -88,20 +89,18 @@ class CallReader:
     def _call(self, head: Head, start: int, recoveries: list[str], sure: bool, line_start: bool) -> Read[Found]:
         cursor, form = self._cursor, head.form
         name = head.name and self._offered_name(head.name, recoveries)
-        erased = not isinstance(form.head[0], str)
-        if not sure and name not in self._match.tools:
+        if not (yield from self._credible(form, name, start, sure)):
             return None
-        if erased and not (self._unmarked and (yield from self._object_follows())):
-            return None
-        if not erased and (yield from self._mentioned(start, name)):
-            return None
+        in_sentence = not line_start and isinstance(form.head[-1], str) and (yield from self._mentioned(start, None))
         self.busy = True
         recoveries += filter(None, [form.recovery])
         reader = ObjectReader(self._match, marked=True)
         try:
             last = yield from self._body(form, name, reader, recoveries)
-            yield from self._tail(form, recoveries)
+            yield from read_tail(self._match, form, recoveries)
         except Unreadable as error:
+            if in_sentence:
+                return None
             broken = yield from self._broken(reader.start if reader.calls else start, str(error), name)
             if not (line_start or broken.cut or reader.calls or self._names_a_tool(broken.raw)):
                 return None
@@ -111,6 +110,17 @@ class CallReader:
         if not reader.calls:
             last = ParsedCall(last.name, last.arguments, cursor.slice(start), last.recoveries)
         return [self._finished(call, recoveries) for call in (*reader.calls, last)]
+
+    def _credible(self, form: CallForm, name: str | None, start: int, sure: bool) -> Read[bool]:
+        """Whether the head just read opens a call. The less of a marker it has, the more else must be right."""
+        first = form.head[0]
+        if not sure and name not in self._match.tools:
+            return False
+        if not isinstance(first, str):
+            return self._unmarked and (yield from self._object_follows())
+        if not sure and first[0].isalpha():
+            return self._unmarked and (yield from self._cursor.sees("{"))
+        return not (yield from self._mentioned(start, name))
 
     def _body(
         self, form: CallForm, name: str | None, reader: ObjectReader, recoveries: list[str]
@@ -144,55 +154,25 @@ class CallReader:
             return as_object((yield from literals.value()), recoveries)
         return (yield from literals.members("{", "}", declared.properties))
 
-    def _tail(self, form: CallForm, recoveries: list[str]) -> Read[None]:
-        cursor, match = self._cursor, self._match
-        end = cursor.position
-        yield from cursor.space()
-        if (yield from cursor.run(_BRACKETS, 3)):
-            recoveries.append("stray_bracket")
-        else:
-            cursor.seek(end)
-        if (yield from match.sees([(",", '"')])):
-            raise Unreadable("arguments follow the brace that closes them")
-        match.starved = False
-        if not (yield from match.take(form.tails)):
-            yield from match.take(form.tail_lines)
-            if not (yield from self._may_end_unclosed()):
-                raise Unreadable(f"the call is not closed by `{literal(form.tails[0])}`")
-            recoveries.append("missing_closer")
-        while (yield from match.take(form.tail_lines[-1:])):
-            recoveries.append("repeated_marker")
-
-    def _may_end_unclosed(self) -> Read[bool]:
-        cursor, match, forms = self._cursor, self._match, self._forms
-        end = cursor.position
-        if (yield from match.at_end()):
-            return not cursor.cut
-        if (yield from match.sees_opener()) or (yield from match.sees(forms.section.closes + forms.reasoning.closes)):
-            return True
-        # A sentence on a new line is no part of the call, unless a stray closing tag shows that it was an argument.
-        closed = cursor.slice(max(0, end - 1), end) in "}]" or any(
-            cursor.slice(max(0, end - len(line)), end) == line
-            for form in forms.calls
-            for line in map(literal, form.tail_lines)
-        )
-        prose = closed and "\n" in (yield from cursor.space()) and (yield from cursor.peek()).isalpha()
-        cursor.seek(end)
-        return prose
-
     def _headless(self, start: int, opened: bool, line_start: bool) -> Read[Found]:
         """No head can be read here. That is a broken call if an opening marker stands where calls do."""
         cursor, match, forms = self._cursor, self._match, self._forms
-        openers = firsts(
-            form.head for form in forms.calls if form.marked and (self.in_section or not forms.section.opens)
-        )
-        if not opened and not (yield from match.take((word,) for word in openers if not word[0].isalpha())):
+        openers = firsts(form.head for form in forms.calls if form.marked)
+        if not opened and not (yield from match.take((word,) for word in openers)):
             return None
+        marker = cursor.slice(start)
         cut = match.starved and cursor.cut
-        shared = not opened and cursor.slice(start) in firsts(forms.reasoning.opens, forms.answer.opens)
-        if not cut and (shared or (yield from self._mentioned(start, None))):
+        if not cut and (yield from self._mentioned(start, None)):
             return None
-        broken = yield from self._broken(start, "no tool name can be read after the opening marker", None)
+        # An ordinary word, a marker that answers have too, or one outside its section proves nothing alone.
+        weak = marker[0].isalpha() or marker in firsts(forms.reasoning.opens, forms.answer.opens)
+        doubtful = not (cut or opened or self.in_section) and (weak or forms.section.opens)
+        if doubtful:
+            rest = yield from cursor.run(_REST_OF_TAG, 100)
+            if not self._names_a_tool(rest) or (marker[0].isalpha() and "{" not in rest):
+                return None
+        self.busy = True
+        broken = yield from self._broken(start, "no call can be read after the opening marker", None)
         return [broken] if line_start or broken.cut or self._names_a_tool(broken.raw) else None
 
     def _mentioned(self, start: int, name: str | None) -> Read[bool]:

@@ -43,6 +43,7 @@ class Pairs(Struct, frozen=True):
     forms: tuple[PairForm, ...] = ()
     trail: str = ""  # and on its right
     closes: tuple[Tokens, ...] = ()
+    gap: str = ""  # between pairs
 
 
 class Forms(Struct, frozen=True):
@@ -133,4 +134,4 @@ def _pairs(pattern: str, stripped: frozenset[str]) -> Pairs:
     forms = [PairForm(tokens(head, stripped), literal(head)[len(literal(head).rstrip()) :]) for head, _, _ in sides]
     closer = literal(sides[0][2])
     closes = _unique(filter(None, (tokens(after, stripped) for _, _, after in sides)))
-    return Pairs(_unique(forms), closer[: len(closer) - len(closer.lstrip())], closes)
+    return Pairs(_unique(forms), closer[: len(closer) - len(closer.lstrip())], closes, closer[len(closer.rstrip()) :])

@@ -29,6 +29,7 @@ class Literals:
     def __init__(self, cursor: Cursor, dialect: Arguments, recoveries: list[str], closer: str = "") -> None:
         self._cursor, self._recoveries, self._closer = cursor, recoveries, closer
         self._quote, self._bare_keys, self._python = dialect.quote, dialect.bare_keys, dialect.codec == "python"
+        self._declared: Collection[str] = ()
 
     def value(self, depth: int = 0) -> Read[Any]:
         cursor = self._cursor
@@ -49,6 +50,7 @@ class Literals:
         if not (yield from cursor.take(opener)):
             raise Unreadable(f"the arguments do not begin with `{opener}`")
         members: Json = {}
+        self._declared = declared or self._declared
         while (yield from self._more(closer, not members)):
             key = yield from self._key(declared, keyword=opener == "(")
             put(members, key, (yield from self.value(depth + 1)))
@@ -132,6 +134,8 @@ class Literals:
         text, found, rest = cursor.slice(start).partition("}" + self._closer)
         if cursor.cut or depth != 1 or not self._closer or not found or self._closer in rest:
             raise Unreadable("a string is never closed")
+        if any(re.search(rf",\s*{re.escape(key)}:", text) for key in self._declared):
+            raise Unreadable("a string is not closed before the next argument")
         cursor.seek(start + len(text))
         self._recoveries.append("unclosed_string")
         return text

@@ -15,8 +15,8 @@ Holes = dict[str, str]
 
 _LONGEST_HOLE = 256
 _ERASED_ID = 9  # with no marker before it, only its length tells an id from the rest of a longer name
-_NAME = r"[^\s<>\[\]{}()\"'`,=%s]*"
-_HOLES = {"name": _NAME, "key": r"[^\n<%s]*", "id": r"[^\s<\[{%s]*", "header": r"[^\n{<%s]*"}
+_NAME = r"[^\s<>\[\]{}()\"'`,=\ud800-\udfff%s]*"
+_HOLES = {"name": _NAME, "key": r'[^\n<"%s]*', "id": r"[^\s<\[{%s]*", "header": r"[^\n{<%s]*"}
 _PLAIN_NAME = re.compile(r"[\w-]+")
 
 
@@ -80,6 +80,8 @@ class Matcher:
         """An offered name, whatever characters it has, or else a word."""
         start = self.cursor.position
         word = yield from self.cursor.run(_characters("name", stop), _LONGEST_HOLE)
+        if word.startswith((".", "…", "*", ";", "!", "?")):  # the end of a sentence, or an ellipsis
+            word = ""
         longer = [name for name in self.tools if name.startswith(word) and not _PLAIN_NAME.fullmatch(name)]
         return (yield from self._known(start, longer, word))
 
@@ -122,7 +124,9 @@ class Matcher:
             return (yield from self._known(start, self.tools, "") if erased else self.name(following[:1]))
         text = yield from cursor.run(_characters(hole, following[:1]), _ERASED_ID if erased else _LONGEST_HOLE)
         if hole == "key":
-            longer = [key for key in self.keys if key.startswith(text) and key[len(text) :][:1] in ("<", following[:1])]
+            longer = [
+                key for key in self.keys if key.startswith(text) and key[len(text) :][:1] in ("<", '"', following[:1])
+            ]
             return (yield from self._known(start, longer, text)).strip()
         while hole == "header" and cursor.position - start < _LONGEST_HOLE:
             if (yield from cursor.sees(following)) or not (yield from cursor.take("<")):

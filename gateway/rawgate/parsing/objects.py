@@ -73,10 +73,18 @@ class ObjectReader:
             cursor.seek(end)
             return False
         if (yield from cursor.take("]")):
-            return False
+            return (yield from self._next_list())
         if separated or ahead == "{":
             return True
         raise Unreadable("the list of calls is never closed")
+
+    def _next_list(self) -> Read[bool]:
+        """Enter a further list of calls, if one follows."""
+        end = self._cursor.position
+        if (yield from self._cursor.after_space()) == "[" and (yield from self.begins()):
+            return (yield from self._cursor.take("["))
+        self._cursor.seek(end)
+        return False
 
     def _call(self) -> Read[ParsedCall]:
         cursor = self._cursor

@@ -16,6 +16,7 @@ class Prose:
         self.last = ""  # the character before the cursor
         self.fence = ""
         self.inline = ""
+        self._fence_line = False  # the fence opened on this line, and may close on it
         self._before_marker = ""
 
     @property
@@ -34,15 +35,15 @@ class Prose:
         if space := text[len(words) :]:
             self.held.append(space)
         if "\n" in text:
-            self.inline = ""
+            self.inline, self._fence_line = "", False
             self.line_start |= "\n" in space
 
     def ticks(self, run: str) -> None:
         """Write a run of backticks or tildes."""
         if self.fence:
-            self.fence = "" if run.startswith(self.fence) and (self.line_start or run[0] == "`") else self.fence
+            self.fence = "" if run.startswith(self.fence) and (self.line_start or self._fence_line) else self.fence
         elif len(run) >= 3 and not self.inline and (self.line_start or run[0] == "`"):
-            self.fence = run
+            self.fence, self._fence_line = run, True
         elif run[0] == "`" and self.inline in ("", run):
             self.inline = "" if self.inline else run
         self.write(run)

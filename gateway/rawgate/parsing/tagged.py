@@ -5,7 +5,7 @@ from typing import Any
 from rawgate.core.request import Json
 from rawgate.parsing.cursor import Read, Unreadable, needles
 from rawgate.parsing.declared import Declared
-from rawgate.parsing.forms import CallForm, PairForm, firsts
+from rawgate.parsing.forms import CallForm, PairForm, firsts, literal
 from rawgate.parsing.literals import decode, put
 from rawgate.parsing.matching import Holes, Matcher
 from rawgate.parsing.strings import encodable
@@ -19,7 +19,7 @@ class TaggedReader:
         self._declared, self._recoveries = declared, recoveries
         self._tails = (*filter(None, form.tails), *form.tail_lines, *match.forms.section.closes)
         self._last_line = form.tail_lines[-1:]
-        heads = [each.head for each in (*self._pairs.forms, *match.forms.calls)]
+        heads = [pair.head for pair in self._pairs.forms] + [call.head for call in match.forms.calls]
         self._tags = needles(firsts(heads, self._pairs.closes, self._tails))
         self._arguments: Json = {}
         self._inside_until = 0  # the value is known to reach this far
@@ -30,10 +30,22 @@ class TaggedReader:
             form, holes = pair
             if form is not self._pairs.forms[0]:
                 self._recoveries.append("variant_spelling")
-            _ = (yield from self._cursor.take(form.lead)) or (yield from self._cursor.take("\r" + form.lead))
-            text = encodable((yield from self._value(holes["key"])))
+            crlf = form.lead == "\n" and (yield from self._cursor.take("\r\n"))
+            led = crlf or (yield from self._cursor.take(form.lead))
+            text = encodable((yield from self._value(holes["key"], led)))
+            text = text.removesuffix("\r") if crlf and self._pairs.trail else text
+            self._refuse_doubled_closer(holes["key"], text)
             put(self._arguments, encodable(holes["key"]), self._typed(holes, text))
         return self._arguments
+
+    def _refuse_doubled_closer(self, key: str, text: str) -> None:
+        """A closing tag that ends a value and closes nothing in it may be a slip or may be meant."""
+        closer, opener = (
+            literal(self._pairs.closes[0] if self._pairs.closes else ()),
+            literal(self._pairs.forms[0].head[:1]),
+        )
+        if closer and text.endswith(closer) and text != closer and opener.rstrip("=") not in text:
+            raise Unreadable(f"the value of `{key}` is closed twice")
 
     def _typed(self, holes: Holes, text: str) -> Any:
         if holes.get("is_string") == "true" or holes.get("type") == "string":
@@ -56,12 +68,13 @@ class TaggedReader:
         self._cursor.seek(start)
         return None
 
-    def _value(self, key: str) -> Read[str]:
+    def _value(self, key: str, led: bool) -> Read[str]:
+        """A value that was `led` by its framing whitespace is expected to end with it too."""
         cursor, trail = self._cursor, self._pairs.trail
         start, quoting, passed_closer = cursor.position, False, False
         while (yield from cursor.find(self._tags)):
             end = cursor.position
-            framed = end == start or cursor.slice(max(start, end - len(trail)), end) == trail
+            framed = not led or end == start or cursor.slice(max(start, end - len(trail)), end) == trail
             if quoting:  # the value shows a whole call, whose tags are its own
                 quoting = not (yield from self._match.sees(self._last_line))
             elif (yield from self._match.take(self._pairs.closes)):
@@ -70,11 +83,11 @@ class TaggedReader:
                 passed_closer |= framed
             elif (yield from self._call_begins(with_pair=True)):
                 quoting = True
-            elif framed and (yield from self._ends_unclosed(key)):
+            elif (yield from self._ends_unclosed(key, framed)):
                 if passed_closer:
                     raise Unreadable(f"text stands between `{key}` and what follows it")
                 self._recoveries.append("unclosed_value")
-                return cursor.slice(start, end).removesuffix(trail)
+                return cursor.slice(start, end).removesuffix(trail or self._pairs.gap)
             cursor.seek(end + 1)
         raise Unreadable(f"the value of `{key}` is never closed")
 
@@ -90,12 +103,12 @@ class TaggedReader:
         self._cursor.seek(start)
         return closes
 
-    def _ends_unclosed(self, key: str) -> Read[bool]:
+    def _ends_unclosed(self, key: str, framed: bool) -> Read[bool]:
         """Whether the next argument or the tail begins here, although the value has no closing tag."""
         start = self._cursor.position
         if pair := (yield from self._pair_head()):
             following = pair[1]["key"]
-            ends = following in self._declared.properties and following != key and following not in self._arguments
+            ends = framed and following in self._declared.properties and following not in (key, *self._arguments)
         else:
             ends = yield from self._call_ends(sure=False)
         self._cursor.seek(start)

@@ -1,0 +1,166 @@
+"""Seeded properties that hold for every family."""
+
+import json
+import random
+from itertools import pairwise
+
+import pytest
+
+from parsing.replay import FAMILIES, exact, parse
+from rawgate.core.request import Tool, ToolCall
+from rawgate.parsing.markers import markers
+from rawgate.parsing.writing import close_reasoning, open_answer, write_calls, write_reasoning
+
+TYPES = {
+    "text": "string",
+    "from": "string",
+    "max-hits": "integer",
+    "on": "boolean",
+    "Row list": "array",
+    "at": "object",
+}
+SCHEMA = {"type": "object", "properties": {key: {"type": kind} for key, kind in TYPES.items()}}
+TOOLS = [Tool(name, parameters=SCHEMA) for name in ("save", "save_all", "wiki.get-page")]
+PIECES = [*"a \n\t\"'\\{}[](),:;=<>&`é🌸", "null", "417", "True", "\\n", "```", "\r\n", "two words"]
+
+every_family = pytest.mark.parametrize("family", FAMILIES)
+
+
+def string(rng):
+    return "".join(rng.choices(PIECES, k=rng.randrange(6)))
+
+
+def value(rng, kind, depth=0):
+    def inner():
+        return value(
+            rng, rng.choice(["string", "integer", "number", "null", *["array", "object"] * (depth < 2)]), depth + 1
+        )
+
+    return {
+        "string": lambda: string(rng),
+        "integer": lambda: rng.choice([0, -7, 2**70 + 1]),
+        "number": lambda: rng.choice([1.5, -2.5e-9]),
+        "boolean": lambda: rng.random() < 0.5,
+        "null": lambda: None,
+        "array": lambda: [inner() for _ in range(rng.randrange(3))],
+        "object": lambda: {string(rng): inner() for _ in range(rng.randrange(3))},
+    }[kind]()
+
+
+def some_calls(rng):
+    def arguments():
+        return {key: value(rng, TYPES[key]) for key in rng.sample(list(TYPES), rng.randrange(4))}
+
+    return [ToolCall("a1B2c3D4e", rng.choice(TOOLS).name, arguments()) for _ in range(rng.randint(1, 3))]
+
+
+def chunked(rng, text):
+    cuts = [0, *sorted(rng.choices(range(len(text) + 1), k=len(text) // rng.randint(1, 8))), len(text)]
+    return [text[start:end] for start, end in pairwise(cuts)]
+
+
+def pairs(calls):
+    return [(call.name, call.arguments) for call in calls]
+
+
+@every_family
+def test_what_is_written_is_read_back_with_no_recovery(family):
+    rng, spec = random.Random(family), FAMILIES[family]
+    for _ in range(40):
+        calls = some_calls(rng)
+        output = write_reasoning(spec, "Let me see.") + write_calls(spec, calls)
+        got = parse(family, chunked(rng, output), TOOLS)
+        assert exact(got.calls) == exact(pairs(calls)), output
+        assert (got.text, got.reasoning) == ("", "Let me see." if spec.reasoning else ""), output
+        assert not any(call.recoveries for call in got.others), output
+
+
+@every_family
+def test_a_marker_inside_a_string_is_part_of_the_string(family):
+    spec = FAMILIES[family]
+    for marker in markers(spec):
+        for text in (f"see {marker} here", f"one\n{marker}\ntwo", marker):
+            calls = [ToolCall("a1B2c3D4e", "save", {"text": text, "on": True})]
+            assert parse(family, write_calls(spec, calls), TOOLS).calls == pairs(calls), text
+
+
+@every_family
+def test_a_whole_call_inside_a_string_is_part_of_the_string(family):
+    spec = FAMILIES[family]
+    example = write_calls(spec, [ToolCall("a1B2c3D4e", "save_all", {"from": "x", "on": False})])
+    calls = [ToolCall("a1B2c3D4e", "save", {"text": f"For example:\n{example}\nThat is all."})]
+    assert parse(family, write_calls(spec, calls), TOOLS).calls == pairs(calls)
+
+
+@every_family
+def test_no_cut_invents_or_completes_a_call(family):
+    rng, spec = random.Random(family), FAMILIES[family]
+    for _ in range(2):
+        calls = some_calls(rng)
+        output = write_calls(spec, calls)
+        for end in range(1, len(output) + 1):
+            got = parse(family, [output[:end]], TOOLS, cut=True)
+            assert exact(got.calls) == exact(pairs(calls)[: len(got.calls)]), output[:end]
+            assert all(broken.cut for broken in got.broken), output[:end]
+            assert got.others or got.text, output[:end]
+        assert len(got.calls) == len(calls)
+
+
+@every_family
+def test_damaged_output_reads_the_same_in_any_chunks_and_gives_strict_json(family):
+    rng, spec = random.Random(family), FAMILIES[family]
+    noise = [*PIECES, *markers(spec), *spec.stop, "save", "\ud800", "1e999", "NaN"]
+    for _ in range(60):
+        output = rng.choice(["", "Well. ", write_reasoning(spec, "Hm.")]) + write_calls(spec, some_calls(rng))
+        for _ in range(rng.randint(1, 4)):
+            at = rng.randrange(len(output) + 1)
+            output = output[:at] + rng.choice(["", *noise]) + output[at + rng.choice([0, 0, 1, 12]) :]
+        stripped = frozenset(markers(spec) if rng.random() < 0.1 else ())
+        options = {"cut": rng.random() < 0.3, "stripped": stripped}
+        whole = parse(family, [output], TOOLS, **options)
+        assert parse(family, chunked(rng, output), TOOLS, **options) == whole, output
+        json.dumps(whole.calls, allow_nan=False, ensure_ascii=False).encode()
+
+
+@every_family
+def test_with_no_tools_a_call_is_text_exactly_as_written(family):
+    output = write_calls(FAMILIES[family], [ToolCall("a1B2c3D4e", "save", {"text": "x"})])
+    got = parse(family, output, [])
+    assert (got.text, got.others) == (output, [])
+
+
+@every_family
+def test_a_plain_answer_keeps_every_byte(family):
+    rng = random.Random(family)
+    for _ in range(30):
+        answer = "  " + "".join(rng.choices(PIECES, k=20)) + "\n"
+        got = parse(family, chunked(rng, answer), TOOLS)
+        assert (got.text, got.others) == (answer, [])
+
+
+@every_family
+def test_a_call_shown_in_code_is_text(family):
+    call = write_calls(FAMILIES[family], [ToolCall("a1B2c3D4e", "save", {"text": "x"})])
+    answer = f"Like this:\n````\n{call}\n````\n"
+    got = parse(family, answer, TOOLS)
+    assert (got.text, got.others) == (answer, [])
+
+
+@every_family
+def test_a_mentioned_marker_is_text(family):
+    spec = FAMILIES[family]
+    for marker in markers(spec):
+        answers = [f"It writes `{marker}` first."]
+        if not (spec.answer or spec.interleaved):  # there, a message's own markers count wherever they stand
+            answers += [f"It writes {marker} and then a name.", f"The marker is {marker}."]
+        for answer in answers:
+            got = parse(family, answer, TOOLS)
+            assert (got.text, got.others) == (answer, [])
+
+
+@pytest.mark.parametrize("family", [name for name, spec in FAMILIES.items() if spec.reasoning])
+def test_closing_open_reasoning_leads_to_the_answer(family):
+    spec = FAMILIES[family]
+    prompt = write_reasoning(spec, "\0").partition("\0")[0]
+    got = parse(family, "Hm." + close_reasoning(spec) + open_answer(spec) + "Yes.", TOOLS, prompt)
+    assert (got.reasoning, got.text) == ("Hm.", "Yes.")
