@@ -1,0 +1,1 @@
+"""GBNF grammars that hold a model to a family's call format and a tool's schema. No I/O."""
