@@ -7,12 +7,16 @@ import typer
 
 from rawgate import __version__
 from rawgate.cli.demo import demo
+from rawgate.cli.family import family
+from rawgate.cli.render import render
 from rawgate.cli.serve import serve
 from rawgate.core.errors import ConfigError, GatewayError
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
 app.command()(serve)
 app.command()(demo)
+app.command()(render)
+app.add_typer(family, name="family")
 
 
 @app.callback(invoke_without_command=True)
