@@ -33,6 +33,7 @@ class ModelConfig(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True)
     context: Count | None = None
     max_tokens: Count = 8192
     sampling: Sampling = Sampling()
+    on_invalid_call: Literal["error", "pass"] = "error"
     timeout_seconds: Seconds = 600
     heartbeat_seconds: Seconds = 10
 

@@ -2,13 +2,13 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import AsyncGenerator
-from typing import ClassVar
+from typing import ClassVar, Literal
 
 from msgspec import Struct
 
 from rawgate.backends.http import Http
 from rawgate.core.clues import Clues
-from rawgate.core.request import Message, Sampling
+from rawgate.core.request import Json, Message, Sampling
 from rawgate.core.vocabulary import Vocabulary
 
 
@@ -52,6 +52,8 @@ class Completion(Struct, frozen=True, kw_only=True):
     max_tokens: int
     sampling: Sampling = Sampling()
     stop: tuple[str, ...] = ()
+    schema: Json | None = None  # reduced; it binds from the first token
+    grammar: str | None = None  # GBNF
 
 
 class Chunk(Struct, frozen=True):
@@ -74,6 +76,7 @@ class Engine(ABC):
 
     window: int
     adds_bos: bool = False
+    constraints: Literal["none", "schema", "grammar"] = "none"  # an engine that takes grammars takes schemas too
     stripped: frozenset[str] = frozenset()  # markers that never reach us
 
     @abstractmethod

@@ -90,6 +90,8 @@ class LlamaServer(Backend):
 
 
 class LlamaServerEngine(Engine):
+    constraints = "grammar"
+
     def __init__(self, http: Http, name: str, plan: Plan) -> None:
         self._http, self._name, self._markers = http, name, plan.markers
         self.window = plan.window
@@ -119,7 +121,9 @@ class LlamaServerEngine(Engine):
         )
 
     def _body(self, completion: Completion) -> Json:
+        constraints = {"grammar": completion.grammar, "json_schema": completion.schema}
         return {
+            **{key: value for key, value in constraints.items() if value is not None},
             "model": self._name,
             "prompt": completion.prompt,
             "stream": True,

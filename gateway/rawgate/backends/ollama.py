@@ -90,6 +90,7 @@ class OllamaEngine(Engine):
     def __init__(self, http: Http, card: Card, plan: Plan, version: tuple[int, ...]) -> None:
         self._http, self._name = http, card.name
         self.window = plan.window
+        self.constraints = "schema" if card.weights_format == "gguf" else "none"  # MLX ignores `format`
         self.stripped = stripped_markers(card, plan.markers, version)
         # Ollama reloads the model whenever num_ctx changes, so it is always sent, and always the same.
         self._options: Json = {"num_ctx": plan.window, "repeat_penalty": 1.0}
@@ -117,6 +118,8 @@ class OllamaEngine(Engine):
         options = self._options | completion.sampling.given()
         options |= {"num_predict": completion.max_tokens, "stop": completion.stop}
         body = self._body | {"prompt": completion.prompt, "options": options}
+        if completion.schema is not None:
+            body["format"] = completion.schema
         last = None
         try:
             async with aclosing(self._http.lines("/api/generate", body)) as batches:

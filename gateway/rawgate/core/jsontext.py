@@ -26,6 +26,16 @@ def loads(data: bytes | str) -> Any:
     return value
 
 
+def leading(text: str) -> tuple[Any, str]:
+    """The JSON value with which the text begins, and its own text. Raises ValueError."""
+    text = text.lstrip()
+    try:
+        end = json.JSONDecoder(object_pairs_hook=_refuse_repeats).raw_decode(text)[1]
+    except RecursionError:
+        raise ValueError(_TOO_DEEP) from None
+    return loads(text[:end]), text[:end]
+
+
 def dumps(value: Any) -> str:
     """Spaced as models write it, and as chat templates print it."""
     return json.dumps(value, ensure_ascii=False)
@@ -35,6 +45,12 @@ def _loads_leniently(data: bytes | str) -> Any:
     # JavaScript clients cut strings between the halves of a surrogate pair, and Windows tools add a BOM.
     text = json.dumps(json.loads(data, parse_constant=_refuse), ensure_ascii=False, allow_nan=False)
     return json.loads(_SURROGATE.sub("\ufffd", text))
+
+
+def _refuse_repeats(pairs: list[tuple[str, Any]]) -> None:
+    # Clients differ on which of two values they keep, so validating one proves nothing.
+    if len(dict(pairs)) < len(pairs):
+        raise ValueError("an object has the same key twice")
 
 
 def _refuse(word: str) -> NoReturn:

@@ -1,14 +1,15 @@
 """What happened to one request. The pipeline fills it in; headers, the log and the metrics are made from it."""
 
-import secrets
 import time
 from dataclasses import dataclass, field
+
+from rawgate.core.ids import new_id
 
 
 @dataclass(slots=True)
 class Record:
     protocol: str
-    id: str = field(default_factory=lambda: f"req_{secrets.token_hex(8)}")
+    id: str = field(default_factory=lambda: new_id("req_"))
     started: float = field(default_factory=time.monotonic)
     model: str = ""  # the config's or the backend's name, never the caller's
     family: str = ""

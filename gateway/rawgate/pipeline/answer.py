@@ -1,55 +1,81 @@
 """The way of a request. Each step lives elsewhere."""
 
 import asyncio
+from dataclasses import dataclass, field
 
-from msgspec import structs
-
-from rawgate.backends.base import Completion
-from rawgate.core.errors import DeadlineExceeded, InvalidRequest, InvalidToolCall
+from rawgate.core.errors import DeadlineExceeded
 from rawgate.core.events import Call, Emit, Finish, Usage
-from rawgate.core.request import Request, ToolCall, ToolChoice
-from rawgate.parsing.events import BrokenCall, ParsedCall
+from rawgate.core.record import Record
+from rawgate.core.request import Request
 from rawgate.pipeline.catalog import Catalog
-from rawgate.pipeline.draft import Draft, Drafting
+from rawgate.pipeline.draft import Draft, write_draft
 from rawgate.pipeline.intake import take_in
-from rawgate.pipeline.model import Model
-from rawgate.protocols.base import new_id
+from rawgate.pipeline.mending import make_call, mend_calls
+from rawgate.pipeline.outlet import Outlet
+from rawgate.pipeline.structured import structured_answer
+from rawgate.pipeline.turn import Turn
+from rawgate.pipeline.words import in_words
+from rawgate.prompt.thinking import is_thinking
+from rawgate.schemas.contract import contract_for
 
 
-async def answer(request: Request, catalog: Catalog, emit: Emit) -> None:
+@dataclass
+class Ending:
+    calls: list[Call] = field(default_factory=list)
+    cut: bool = False
+    stop_word: str | None = None
+
+
+async def answer(request: Request, catalog: Catalog, record: Record, emit: Emit) -> None:
     seconds = catalog.config.entry(request.model).timeout_seconds
     try:
         async with asyncio.timeout(seconds):
-            await _answer(request, await catalog.model(await catalog.locate(request.model)), emit)
+            turn = await _begin(request, catalog, record, emit)
+            ending = await _reply(turn)
     except TimeoutError:
         raise DeadlineExceeded(
             f"No reply within {seconds:g} seconds. Raise `timeout_seconds` to wait longer."
         ) from None
+    usage = Usage(record.reported_tokens or 0, record.output_tokens, record.cached_tokens, record.reasoning_tokens)
+    finish = Finish("length" if ending.cut else "tool_calls" if ending.calls else "stop", usage, ending.stop_word)
+    await turn.outlet.finish(ending.calls, finish)
 
 
-async def _answer(request: Request, model: Model, emit: Emit) -> None:
-    if request.response_format or request.tool_choice != ToolChoice() or not request.parallel_calls:
-        raise InvalidRequest("rawgate cannot enforce `response_format`, `tool_choice` or `parallel_tool_calls`.")
-    request = take_in(request, model)
-    first = draft = await _draft(request, model, emit)
-    if draft.declined and not draft.calls and not draft.text:
-        draft = await _draft(structs.replace(request, tools=()), model, emit)
-    for call in draft.calls:
-        if isinstance(call, BrokenCall) and not call.cut:
-            raise InvalidToolCall(f"`{model.name}` wrote a tool call that cannot be read: {call.problem}")
-    calls = [call for call in draft.calls if isinstance(call, ParsedCall)]
-    for call in calls:
-        await emit(Call(ToolCall(new_id("call_"), call.name, call.arguments)))
-    usage = Usage(first.end.prompt_tokens or 0, draft.end.output_tokens or 0, first.end.cached_tokens)
-    await emit(Finish("length" if draft.end.cut else "tool_calls" if calls else "stop", usage, draft.stop_word))
+async def _begin(request: Request, catalog: Catalog, record: Record, emit: Emit) -> Turn:
+    place = await catalog.locate(request.model)
+    record.model = place.name
+    contract = contract_for(request)
+    if flaws := contract.flaws:
+        record.notices["schema_keyword_ignored"] = "; ".join(flaws[:5])
+    if request.response_format and request.response_format.schema is None:
+        record.notices["bare_json_mode"] = "a schema gives better answers"
+    model = await catalog.model(place)
+    record.family = model.family.name
+    return Turn(model, take_in(request, model), contract, record, Outlet(emit))
 
 
-async def _draft(request: Request, model: Model, emit: Emit) -> Draft:
-    prompt = model.template.render(request)
-    completion = Completion(
-        prompt=prompt.removeprefix(model.card.bos or model.family.bos) if model.engine.adds_bos else prompt,
-        max_tokens=min(request.max_tokens or model.engine.window, model.engine.window),
-        sampling=request.sampling,
-        stop=model.family.stop,
+async def _reply(turn: Turn) -> Ending:
+    request, contract = turn.request, turn.contract
+    if contract.answer and not contract.callable and not is_thinking(turn.model.family, request):
+        return Ending(cut=await structured_answer(turn, contract.answer, None))
+    holds_text = contract.forced or contract.answer
+    return await _settle(
+        turn, await write_draft(turn, request, turn.render(request), "reasoning" if holds_text else "all")
     )
-    return await Drafting(model, request, completion, emit).run()
+
+
+async def _settle(turn: Turn, draft: Draft) -> Ending:
+    contract = turn.contract
+    calls = await mend_calls(turn, draft) if contract.callable else []
+    if calls or (draft.cut and contract.callable and (draft.calls or not draft.text)):
+        if contract.forced and not contract.answer:
+            await turn.outlet.say(draft.text)
+        return Ending(calls, draft.cut)
+    if contract.forced:
+        calls = await make_call(turn, draft, contract.callable)
+        return Ending(calls, cut=not calls)
+    if contract.answer:
+        return Ending(cut=await structured_answer(turn, contract.answer, draft))
+    if (draft.calls and not draft.cut) or (draft.declined and not draft.text.strip()):
+        draft = await in_words(turn, draft)
+    return Ending(cut=draft.cut, stop_word=draft.stop_word)

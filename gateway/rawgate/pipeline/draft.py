@@ -1,83 +1,95 @@
-"""One generation: the backend writes, the parser reads, and text flows on as it comes."""
+"""One free generation: the backend writes, the parser reads, and what may flow on does so as it comes."""
 
-from contextlib import aclosing
 from dataclasses import dataclass, field
+from typing import Literal
 
-from rawgate.backends.base import Chunk, Completion, End
-from rawgate.core.events import Emit, Reasoning, Text
+from rawgate.core.events import Reasoning, Text
 from rawgate.core.request import Request
 from rawgate.parsing.events import BrokenCall, NoCall, Parsed, ParsedCall
 from rawgate.parsing.parser import Parser
-from rawgate.pipeline.model import Model
 from rawgate.pipeline.stops import StopWords
+from rawgate.pipeline.turn import Turn
 
-# Hanging up forfeits Ollama's token count, so after a family's stop word the end gets a moment to arrive.
-_GRACE_TOKENS = 4
+Flow = Literal["all", "reasoning", "nothing"]  # what goes to the caller at once
+
+_PATIENCE = 600  # characters of prose, where prose cannot be the reply
 
 
 @dataclass
 class Draft:
-    text: list[str] = field(default_factory=list)
+    prompt: str
+    text: str = ""
+    reasoning: str = ""
+    raw: str = ""
     calls: list[ParsedCall | BrokenCall] = field(default_factory=list)
     declined: bool = False  # it wrote an empty list of calls
-    tokens: int = 0
-    reasoning_tokens: int = 0
+    cut: bool = False
     stop_word: str | None = None
-    end: End = field(default_factory=End)
 
 
-class Drafting:
-    def __init__(self, model: Model, request: Request, completion: Completion, emit: Emit) -> None:
-        self.draft = Draft()
-        self._engine, self._completion, self._emit = model.engine, completion, emit
-        self._parser = Parser(model.family, request.tools, completion.prompt, stripped=model.engine.stripped)
-        # Some backends ignore stop words. The caller's are ours alone, so that they cannot shorten a call.
-        self._family_stops, self._caller_stops = StopWords(completion.stop), StopWords(request.stop)
+async def write_draft(turn: Turn, request: Request, prompt: str, flow: Flow, grammar: str | None = None) -> Draft:
+    drafting = _Drafting(turn, request, prompt, flow)
+    return await drafting.close(await turn.generate(prompt, drafting, grammar=grammar))
 
-    async def run(self) -> Draft:
-        draft, overrun = self.draft, 0
-        async with aclosing(self._engine.generate(self._completion)) as output:
-            async for item in output:
-                if isinstance(item, End):
-                    draft.end = item
-                elif self._family_stops.found is None:
-                    await self._read(item)
-                elif (overrun := overrun + item.tokens) > _GRACE_TOKENS:
-                    break
-                if self._caller_stops.found is not None:
-                    break
-        cut = draft.end.cut and self._family_stops.found is None
-        await self._route([*self._parser.feed(self._family_stops.flush()), *self._parser.close(cut)])
-        await self._say(self._caller_stops.flush())
-        draft.stop_word = self._caller_stops.found
-        draft.end = End(
-            cut=cut and draft.stop_word is None,
-            prompt_tokens=draft.end.prompt_tokens,
-            cached_tokens=draft.end.cached_tokens,
-            output_tokens=draft.end.output_tokens or draft.tokens,
+
+class _Drafting:
+    def __init__(self, turn: Turn, request: Request, prompt: str, flow: Flow) -> None:
+        model, contract = turn.model, turn.contract
+        self._turn, self._flow = turn, flow
+        self._draft = Draft(prompt)
+        self._parser = Parser(
+            model.family, request.tools, prompt, unmarked=bool(contract.callable), stripped=model.engine.stripped
         )
-        return draft
+        # The caller's stop words never go to the backend, so that they cannot shorten a call, reasoning or JSON.
+        self._stops = StopWords(() if contract.answer else request.stop)
+        self._raw: list[str] = []
+        self._text: list[str] = []
+        self._reasoning: list[str] = []
+        self._patience = _PATIENCE if contract.forced or contract.answer else None
+        self._enough = False
 
-    async def _read(self, chunk: Chunk) -> None:
-        self.draft.tokens += chunk.tokens
-        await self._route(self._parser.feed(self._family_stops.feed(chunk.text)))
+    async def read(self, text: str, tokens: int) -> bool:
+        self._raw.append(text)
+        await self._route(self._parser.feed(text))
         if self._parser.in_reasoning:
-            self.draft.reasoning_tokens += chunk.tokens
+            self._turn.record.reasoning_tokens += tokens
+        return self._enough
+
+    async def close(self, cut: bool) -> Draft:
+        await self._route(self._parser.close(cut))
+        await self._say(self._stops.flush())
+        draft = self._draft
+        draft.text, draft.reasoning, draft.raw = "".join(self._text), "".join(self._reasoning), "".join(self._raw)
+        draft.cut, draft.stop_word = cut and not self._enough, self._stops.found
+        return draft
 
     async def _route(self, parsed: list[Parsed]) -> None:
         for item in parsed:
-            if self._caller_stops.found is not None:
+            if self._enough:
                 return
             if isinstance(item, Text):
-                await self._say(self._caller_stops.feed(item.text))
+                await self._say(self._stops.feed(item.text))
+                self._enough = self._stops.found is not None or self._is_chatting(len(item.text))
             elif isinstance(item, Reasoning):
-                await self._emit(item)
+                self._reasoning.append(item.text)
+                if self._flow != "nothing":
+                    await self._turn.outlet.think(item.text)
             elif isinstance(item, NoCall):
-                self.draft.declined = True
+                self._draft.declined = True
             else:
-                self.draft.calls.append(item)
+                self._draft.calls.append(item)
 
     async def _say(self, text: str) -> None:
-        if text:
-            self.draft.text.append(text)
-            await self._emit(Text(text))
+        self._text.append(text)
+        if self._flow == "all":
+            await self._turn.outlet.say(text)
+
+    def _is_chatting(self, length: int) -> bool:
+        """A model that would rather chat need not be heard out, since a constraint comes next."""
+        if self._patience is None:
+            return False
+        self._patience -= length
+        if self._patience >= 0:
+            return False
+        self._patience = None
+        return self._turn.contract.forced or not "".join(self._text).lstrip().startswith(("{", "[", '"', "`"))

@@ -7,15 +7,17 @@ from rawgate.core.request import Image, Message, Part, Request
 from rawgate.parsing.markers import readable_without
 from rawgate.pipeline.model import Model
 from rawgate.prompt.history import normalise
+from rawgate.prompt.instructions import with_instructions
 
 
 def take_in(request: Request, model: Model) -> Request:
     """A setting comes from the request, else the config, else the user's Modelfile, else the family."""
     if request.tools:
         _require_readable_calls(model)
+    messages = _with_modelfile(normalise(_without_media(request.messages, model)), model)
     return structs.replace(
         request,
-        messages=_with_modelfile(normalise(_without_media(request.messages, model)), model),
+        messages=with_instructions(messages, request),
         sampling=request.sampling.over(model.entry.sampling.over(model.card.sampling.over(model.family.sampling))),
         max_tokens=request.max_tokens or model.entry.max_tokens,
         stop=request.stop or tuple(word for word in model.card.stop if word and word not in model.family.stop),

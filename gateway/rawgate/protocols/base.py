@@ -1,7 +1,6 @@
 """What the server needs from a protocol, and the decoding that protocols share."""
 
 import re
-import secrets
 from abc import ABC, abstractmethod
 from typing import Annotated, Any, ClassVar, TypeVar
 
@@ -77,10 +76,6 @@ def refuse_fields(body: Json, harmless: dict[str, tuple[Any, ...]]) -> None:
     for name in body.keys() & harmless.keys():
         if body[name] is not None and body[name] not in harmless[name]:
             raise InvalidRequest(f"rawgate cannot honour `{name}`, which would change the answer. Leave it out.", name)
-
-
-def new_id(prefix: str) -> str:
-    return prefix + secrets.token_hex(12)
 
 
 def sse(data: Any, event: str = "") -> bytes:

@@ -5,9 +5,10 @@ import time
 from rawgate.core import jsontext
 from rawgate.core.errors import GatewayError
 from rawgate.core.events import Call, Event, Finish, Reasoning, Reply, Text, Usage
+from rawgate.core.ids import new_id
 from rawgate.core.request import Json
 from rawgate.protocols import chat_request
-from rawgate.protocols.base import Exchange, new_id, refuse_fields, sse, typed
+from rawgate.protocols.base import Exchange, refuse_fields, sse, typed
 
 DONE = b"data: [DONE]\n\n"
 

@@ -6,6 +6,7 @@ from starlette.requests import ClientDisconnect
 from starlette.types import Receive, Scope, Send
 
 from rawgate.core.errors import GatewayError, RequestTooLarge
+from rawgate.core.record import Record
 from rawgate.pipeline.answer import answer
 from rawgate.pipeline.catalog import Catalog
 from rawgate.protocols.base import Exchange, read_body
@@ -26,7 +27,9 @@ class Generation:
         except ClientDisconnect:
             return None
         heartbeat = self._catalog.config.entry(exchange.request.model).heartbeat_seconds
-        return await Delivery(exchange, send).run(partial(answer, exchange.request, self._catalog), receive, heartbeat)
+        record = Record(exchange.protocol)
+        work = partial(answer, exchange.request, self._catalog, record)
+        return await Delivery(exchange, send).run(work, receive, heartbeat)
 
 
 async def receive_body(receive: Receive, limit: int) -> bytes:
