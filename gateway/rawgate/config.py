@@ -29,18 +29,29 @@ class ModelConfig(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True)
     model: str | None = None
     family: str | None = None
     template: str | None = None
+    tokenizer: str | None = None
     allow_cloud: bool = False
     context: Count | None = None
     max_tokens: Count = 8192
     sampling: Sampling = Sampling()
+    on_context_loss: Literal["error", "warn"] = "error"
+    on_overflow: Literal["error", "trim"] = "error"
     on_invalid_call: Literal["error", "pass"] = "error"
     timeout_seconds: Seconds = 600
     heartbeat_seconds: Seconds = 10
 
 
+class AuditConfig(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
+    path: str
+    max_megabytes: Annotated[float, Meta(gt=0)] = 100
+    keep: Count = 5  # rotated files
+
+
 class Config(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     listen: str = "127.0.0.1:11500"
     family_dirs: tuple[str, ...] = ()
+    audit_log: AuditConfig | None = None
+    capture: bool = False
     backends: dict[str, BackendConfig] = field(default_factory=dict)
     defaults: ModelConfig = ModelConfig()
     models: dict[str, ModelConfig] = field(default_factory=dict)
@@ -76,15 +87,19 @@ def parse(data: Json, source: object = "config", folder: Path = Path()) -> Confi
     data = _expand(data, source)
     if isinstance(data.get("listen"), int):
         data["listen"] = str(data["listen"])
+    if isinstance(data.get("audit_log"), str):
+        data["audit_log"] = {"path": data["audit_log"]}
     backends, entries = _section(data, "backends", source), _section(data, "models", source)
     config = convert(data, Config, source)
     try:
         port = host_and_port(config.listen)[1]
     except ValueError as error:
         raise ConfigError(f"{source}: `listen`: {error}.") from None
+    audit = config.audit_log
     config = structs.replace(
         config,
         family_dirs=tuple(_path(folder, name) for name in config.family_dirs),
+        audit_log=audit and structs.replace(audit, path=_path(folder, audit.path)),
         backends=_backends(backends, port, source),
     )
     defaults = data.get("defaults", {})
@@ -155,6 +170,8 @@ def _entry(data: Json, config: Config, source: object, folder: Path, at: str) ->
     if entry.backend is not None and entry.backend not in config.backends:
         hint = nearest(entry.backend, config.backends)
         raise ConfigError(f"{source}: `{at}.backend`: no backend is named `{entry.backend}`. {hint}")
+    if entry.tokenizer:
+        entry = structs.replace(entry, tokenizer=_path(folder, entry.tokenizer))
     if entry.template and entry.template != BACKEND_TEMPLATE:
         return structs.replace(entry, template=_path(folder, entry.template))
     return entry

@@ -43,6 +43,10 @@ class RequestTooLarge(GatewayError):
     status, code = 413, "request_too_large"
 
 
+class ContextLost(GatewayError):
+    status, code = 422, "context_lost"
+
+
 class InvalidToolCall(GatewayError):
     status, code = 422, "invalid_tool_call"
 

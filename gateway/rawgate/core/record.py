@@ -1,26 +1,70 @@
-"""What happened to one request. The pipeline fills it in; headers, the log and the metrics are made from it."""
+"""What happened to one request. The pipeline fills it in; headers, logs, metrics and the status page are made from it."""
 
 import time
 from dataclasses import dataclass, field
+from typing import Literal
 
+from rawgate.core.events import Reply
 from rawgate.core.ids import new_id
+from rawgate.core.request import Request
+
+# Each of these sets is closed, so that its words can be labels and their series can start at zero.
+Cause = Literal["upstream", "template", "backend", "turn"]
+Counting = Literal["exact", "approximate", "estimate"]
+CallOutcome = Literal[
+    "valid", "recovered", "coerced", "retried", "constrained", "forced",
+    "invalid", "passed_invalid", "cut_off", "dropped", "as_text",
+]  # fmt: skip
+Mending = Literal["coerced", "retried", "constrained", "forced", "in_words"]
+Guard = Literal[
+    "repetition", "tool_loop", "deadline", "stall", "greedy_thinking", "reasoning_budget", "output_limit",
+    "empty_reply", "max_steps", "must_call", "tool_allow_list", "memory_budget",
+]  # fmt: skip
+Notice = Literal[
+    "trimmed", "escaped", "calls_dropped", "call_as_text", "invalid_call_passed", "schema_keyword_ignored",
+    "bare_json_mode", "part_not_shown", "recalibrated", "large_tools", "thinking_off", "tools_left_out", "window_ignored",
+]  # fmt: skip
 
 
 @dataclass(slots=True)
 class Record:
     protocol: str
     id: str = field(default_factory=lambda: new_id("req_"))
-    started: float = field(default_factory=time.monotonic)
-    model: str = ""  # the config's or the backend's name, never the caller's
+    stream: bool = False
+    model: str = ""  # the config's or the backend's name, never the caller's; empty if there is no such model
     family: str = ""
+    backend: str = ""
+    outcome: str = "disconnected"  # or "ok", or an error's code
+    finish: str | None = None
+
+    began_at: float = field(default_factory=time.time)
+    started: float = field(default_factory=time.monotonic)
+    first_token_seconds: float | None = None
+    seconds: float = 0.0
+
     # The caller's prompt, counted once however many generations it took.
+    window: int | None = None
+    counting: Counting | None = None
+    expected_tokens: int | None = None
     reported_tokens: int | None = None
+    unverified: bool = False  # a generation ended and the backend gave no usable count
+    turn_delta: int | None = None  # reported tokens, less those of this conversation's last request
+    tokens_by_role: dict[str, int] = field(default_factory=dict)
     cached_tokens: int = 0
     output_tokens: int = 0
     reasoning_tokens: int = 0
     generations: int = 0
-    # Words from fixed sets, so that they can be labels.
-    calls: list[str] = field(default_factory=list)  # the outcome of each call
-    recoveries: list[str] = field(default_factory=list)
-    mending: list[str] = field(default_factory=list)
-    notices: dict[str, str] = field(default_factory=dict)  # what was changed or left out, with a detail for the log
+
+    # The details hold counts, ids and names, but no text of a prompt or an output.
+    losses: dict[Cause, str] = field(default_factory=dict)
+    trips: dict[Guard, str] = field(default_factory=dict)
+    notices: dict[Notice, str] = field(default_factory=dict)  # what was changed or left out
+    calls: list[CallOutcome] = field(default_factory=list)
+    recoveries: list[str] = field(default_factory=list)  # the parser's words
+    mending: list[Mending] = field(default_factory=list)
+
+    # Private. Filled in only when `capture` is set, for the audit log and the status page.
+    capture: bool = False
+    request: Request | None = None  # as the caller sent it
+    transcript: list[tuple[str, str]] = field(default_factory=list)  # each generation's prompt and raw output
+    reply: Reply | None = None

@@ -8,6 +8,7 @@ from msgspec import structs
 from rawgate.core.errors import InvalidToolCall
 from rawgate.core.events import Call
 from rawgate.core.ids import new_id
+from rawgate.core.record import CallOutcome
 from rawgate.core.request import ToolCall
 from rawgate.parsing.events import BrokenCall, ParsedCall
 from rawgate.parsing.prefill import after_reasoning
@@ -27,7 +28,7 @@ class _Slot:
 
     call: ParsedCall | BrokenCall
     finding: str | None
-    outcome: str = "valid"
+    outcome: CallOutcome = "valid"
 
     @property
     def note(self) -> str:
