@@ -18,8 +18,9 @@ def demo(
     from rawgate.demo.report import DemoError
     from rawgate.demo.run import run
 
-    # Every way of being told to stop unwinds like Ctrl-C, which ends the servers that the demo started.
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    # SIGTERM becomes Ctrl-C, the one signal that asyncio unwinds in good order. Background jobs start with it ignored.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
+    signal.signal(signal.SIGTERM, lambda *_: signal.raise_signal(signal.SIGINT))
     try:
         run(listen, once)
     except (DemoError, ConfigError, OSError) as error:
