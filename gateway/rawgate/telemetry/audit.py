@@ -1,0 +1,77 @@
+"""The audit log: one JSON line a request, with its private text, in files that only their owner can read."""
+
+import os
+import stat
+from contextlib import suppress
+from io import FileIO
+from pathlib import Path
+
+from rawgate.core import jsontext
+from rawgate.core.errors import ConfigError
+from rawgate.core.record import Record
+from rawgate.telemetry.chat_shape import reply_fields, request_fields
+from rawgate.telemetry.summary import Summary
+
+VERSION = 1
+_ENTRY_BYTES = 4096  # what a waiting entry holds beside its text
+
+
+class AuditLog:
+    def __init__(self, path: Path, max_bytes: int, keep: int) -> None:
+        self._path, self._max_bytes, self._keep = path, max_bytes, keep
+        try:
+            self._open().close()
+        except OSError as error:
+            raise ConfigError(f"`audit_log.path`: cannot write to {path}: {error.strerror}.") from None
+
+    def write(self, summary: Summary, record: Record) -> None:
+        entry = {
+            "version": VERSION,
+            "record": summary,
+            "request": record.request and request_fields(record.request),
+            "generations": [{"prompt": prompt, "output": output} for prompt, output in record.transcript],
+            "reply": record.reply and reply_fields(record.reply),
+        }
+        line = jsontext.encode(entry) + b"\n"
+        with suppress(FileNotFoundError):
+            if (size := self._path.stat().st_size) > 0 and size + len(line) > self._max_bytes:
+                self._rotate()
+        # Opened each time, so that a file that was moved or deleted is made again.
+        with self._open() as file:
+            _append(file, line)
+
+    def _open(self) -> FileIO:
+        # Without O_NONBLOCK, opening a named pipe that nobody reads would hang.
+        flags = getattr(os, "O_NONBLOCK", 0)
+        file = FileIO(self._path, "a", opener=lambda path, mode: os.open(path, mode | flags, 0o600))
+        try:
+            if not stat.S_ISREG(mode := os.fstat(file.fileno()).st_mode):
+                raise OSError(0, "it is not a regular file")
+            if stat.S_IMODE(mode) != 0o600:
+                self._path.chmod(0o600)
+        except OSError:
+            file.close()
+            raise
+        return file
+
+    def _rotate(self) -> None:
+        names = [self._path, *(Path(f"{self._path}.{number}") for number in range(1, self._keep + 1))]
+        for index in reversed(range(self._keep)):
+            with suppress(FileNotFoundError):
+                names[index].replace(names[index + 1])
+
+
+def held_bytes(record: Record) -> int:
+    """Roughly what a record costs while it waits to be written."""
+    texts = sum(len(prompt) + len(output) for prompt, output in record.transcript)
+    return _ENTRY_BYTES + texts + len(jsontext.encode(record.request))
+
+
+def _append(file: FileIO, line: bytes) -> None:
+    start, rest = file.seek(0, os.SEEK_END), memoryview(line)
+    try:
+        while rest:
+            rest = rest[file.write(rest) :]
+    except OSError:
+        file.truncate(start)  # half a line would spoil the next one too
+        raise

@@ -1,0 +1,81 @@
+"""A request and its reply as Chat Completions writes them, whichever protocol carried them."""
+
+from msgspec import structs
+
+from rawgate.core import jsontext
+from rawgate.core.events import Reply
+from rawgate.core.request import Image, Json, Message, Part, Request, ResponseFormat, ToolCall, ToolChoice
+
+_IMAGE_TYPES = {"/9j/": "jpeg", "R0lG": "gif", "UklG": "webp"}  # by how their base64 begins
+
+
+def request_fields(request: Request) -> Json:
+    """A body that can be posted again."""
+    fields = {
+        "model": request.model,
+        "messages": [_message(message) for message in request.messages],
+        "tools": [{"type": "function", "function": structs.asdict(tool)} for tool in request.tools] or None,
+        "tool_choice": _choice(request.tool_choice) if request.tools else None,
+        "parallel_tool_calls": None if request.parallel_calls else False,
+        "response_format": request.response_format and _format(request.response_format),
+        "max_tokens": request.max_tokens,
+        "stop": request.stop or None,
+        "enable_thinking": request.thinking,
+        "reasoning_effort": request.reasoning_effort,
+        "chat_template_kwargs": request.template_kwargs or None,
+    }
+    return {key: value for key, value in fields.items() if value is not None} | request.sampling.given()
+
+
+def reply_fields(reply: Reply) -> Json:
+    calls = tuple(event.call for event in reply.calls)
+    message = Message("assistant", (reply.text,) if reply.text else (), reply.reasoning, calls)
+    return {"message": _message(message), "finish_reason": reply.finish.reason}
+
+
+def _message(message: Message) -> Json:
+    more = {
+        "reasoning": message.reasoning,
+        "tool_calls": [_call(call) for call in message.calls],
+        "tool_call_id": message.call_id,
+        "name": message.name,
+    }
+    return {"role": message.role, "content": _content(message)} | {key: value for key, value in more.items() if value}
+
+
+def _content(message: Message) -> str | list[Json] | None:
+    match message.parts:
+        case ():
+            return None if message.calls else ""
+        case (str(text),):
+            return text
+    return [_part(part) for part in message.parts]
+
+
+def _part(part: Part) -> Json:
+    if isinstance(part, str):
+        return {"type": "text", "text": part}
+    if isinstance(part, Image):
+        kind = _IMAGE_TYPES.get(part.data[:4], "png")
+        return {"type": "image_url", "image_url": {"url": f"data:image/{kind};base64,{part.data}"}}
+    return {"type": part.kind}
+
+
+def _call(call: ToolCall) -> Json:
+    arguments = call.arguments if isinstance(call.arguments, str) else jsontext.dumps(call.arguments)
+    return {"id": call.id, "type": "function", "function": {"name": call.name, "arguments": arguments}}
+
+
+def _choice(choice: ToolChoice) -> str | Json:
+    if choice.names is None or choice.mode == "none":
+        return choice.mode
+    named = [{"type": "function", "function": {"name": name}} for name in choice.names]
+    if choice.mode == "required" and len(named) == 1:
+        return named[0]
+    return {"type": "allowed_tools", "allowed_tools": {"mode": choice.mode, "tools": named}}
+
+
+def _format(wanted: ResponseFormat) -> Json:
+    if wanted.schema is None:
+        return {"type": "json_object"}
+    return {"type": "json_schema", "json_schema": {"name": "answer", "schema": wanted.schema}}

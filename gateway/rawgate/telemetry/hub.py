@@ -1,0 +1,65 @@
+"""Hands each request's record to the metrics, the log, the audit log and the status page."""
+
+import logging
+from functools import partial
+from pathlib import Path
+
+from rawgate.core import jsontext
+from rawgate.core.record import Record
+from rawgate.telemetry.audit import AuditLog, held_bytes
+from rawgate.telemetry.metrics import Metrics
+from rawgate.telemetry.recent import Recent
+from rawgate.telemetry.spool import Spool
+from rawgate.telemetry.summary import Summary, summarise
+
+log = logging.getLogger("rawgate")
+request_log = logging.getLogger("rawgate.requests")
+
+WAITING_LINES = 10_000
+WAITING_AUDIT_BYTES = 64 * 2**20
+
+
+class Telemetry:
+    """`begin` and `end` are called from one thread, the event loop's."""
+
+    def __init__(self, *, capture: bool, audit_path: Path | None, audit_bytes: int, audit_keep: int) -> None:
+        self._audit = AuditLog(audit_path, audit_bytes, audit_keep) if audit_path else None
+        self.shows_text = capture  # the audit log alone puts no private text on the status page
+        self.captures = capture or self._audit is not None
+        self.metrics, self.recent = Metrics(), Recent()
+        self.in_flight: dict[str, str] = {}  # each request's model
+        self._lines = Spool("request", WAITING_LINES, self.metrics.dropped.labels("request").inc)
+        self._entries = self._audit and Spool("audit", WAITING_AUDIT_BYTES, self.metrics.dropped.labels("audit").inc)
+
+    def begin(self, record: Record) -> None:
+        if record.id not in self.in_flight:
+            self.in_flight[record.id] = record.model
+            self.metrics.in_flight[record.model].inc()
+
+    def end(self, record: Record) -> None:
+        """Never raises and never blocks. The record must not change afterwards."""
+        try:
+            self._end(record)
+        except Exception as error:
+            self._lines.put(partial(log.error, "Could not record request %s.", record.id, exc_info=error))
+
+    def close(self) -> None:
+        if self._entries:
+            self._entries.close()
+        self._lines.close()
+
+    def _end(self, record: Record) -> None:
+        if (model := self.in_flight.pop(record.id, None)) is not None:
+            self.metrics.in_flight[model].dec()
+        summary = summarise(record)
+        level = logging.WARNING if summary.troubled else logging.INFO
+        if request_log.isEnabledFor(level):
+            self._lines.put(partial(_log_line, level, summary))
+        self.recent.add(summary, record.transcript if self.shows_text else ())
+        self.metrics.observe(summary)
+        if self._audit and self._entries:
+            self._entries.put(partial(self._audit.write, summary, record), held_bytes(record))
+
+
+def _log_line(level: int, summary: Summary) -> None:
+    request_log.log(level, jsontext.encode(summary).decode())

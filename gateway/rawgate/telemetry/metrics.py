@@ -1,0 +1,129 @@
+"""The Prometheus series. Every label's value is a name from the config or a backend, or a word from a closed set."""
+
+from collections.abc import Iterable, Mapping
+from typing import Generic, TypeVar, get_args
+
+import prometheus_client
+from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram
+
+from rawgate.core.record import CallOutcome, Cause, Guard, Mending, Notice
+from rawgate.telemetry.summary import Summary
+
+CONTENT_TYPE = "text/plain; version=0.0.4; charset=utf-8"
+_SECONDS = (0.025, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 20, 40, 80, 160, 320, 640)
+_DELTAS = (-256, -16, -1, 0, 1, 4, 16, 64, 256, 1024, 4096, 16384, 65536)
+_SHARES = (0.1, 0.25, 0.5, 0.75, 0.8, 0.9, 0.95, 1)
+_Metric = TypeVar("_Metric", Counter, Gauge, Histogram)
+
+# They would double the size of a scrape, and Prometheus makes no use of them.
+prometheus_client.disable_created_metrics()  # type: ignore[no-untyped-call]
+
+
+class _Children(dict[str | tuple[str, ...], _Metric], Generic[_Metric]):
+    """A metric's series by label values. Looking one up creates it, and is much quicker than `labels`."""
+
+    def __init__(self, metric: _Metric) -> None:
+        self._metric: _Metric = metric
+
+    def __missing__(self, key: str | tuple[str, ...]) -> _Metric:
+        child = self[key] = self._metric.labels(key) if isinstance(key, str) else self._metric.labels(*key)
+        return child
+
+
+class Metrics:
+    def __init__(self) -> None:
+        self.registry = CollectorRegistry()
+        counter, histogram = self._counter, self._histogram
+        self._requests = counter("requests", "Requests that have ended.", "protocol", "outcome")
+        self._expected = counter("prompt_tokens_expected", "Prompt tokens by our count, where both counts are known.")
+        self._reported = counter("prompt_tokens_reported", "The same prompts' tokens by the backend's count.")
+        self._unverified = counter("prompt_unverified", "Requests for which the backend gave no usable count.")
+        self._cached = counter("prompt_tokens_cached", "Prompt tokens that the backend says it had cached.")
+        self._output = counter("output_tokens", "Tokens generated, with reasoning and mending.")
+        self._losses = counter("context_loss", "Requests that lost context.", "cause")
+        self._calls = counter("tool_calls", "Tool calls that models wrote.", "outcome")
+        self._trips = counter("guard_trips", "Requests in which a guard acted.", "guard")
+        self._recoveries = counter("parser_recoveries", "Near misses that the parser put right.", "recovery")
+        self._mending = counter("mending", "Steps taken to mend a call or an answer.", "step")
+        self._notices = counter("notices", "Requests in which something was changed or left out.", "notice")
+        self._delta = histogram("prompt_token_delta", "Expected less reported prompt tokens.", _DELTAS)
+        self._window_use = histogram("window_use_ratio", "The share of the window that a prompt takes.", _SHARES)
+        self._first_token = histogram("time_to_first_token_seconds", "Time to the backend's first token.", _SECONDS)
+        self._duration = histogram("request_duration_seconds", "Time to the end of a request.", _SECONDS)
+        self.in_flight = _Children(self._gauge("requests_in_flight", "Requests being answered.", "model"))
+        self._backend_up = self._gauge("backend_up", "Whether a backend answered during this scrape.", "backend")
+        self._gauge("start_time_seconds", "When the counters started from zero.").set_to_current_time()
+        self.dropped = Counter(
+            "rawgate_log_entries_dropped", "Log entries that could not be written.", ["log"], registry=self.registry
+        )
+        self._models: set[str] = set()
+
+    def expect(self, models: Iterable[str]) -> None:
+        """Creates their series at zero, since Prometheus sees no increase in a series' first value."""
+        for model in set(models) - self._models:
+            self._models.add(model)
+            for plain in (self._expected, self._reported, self._unverified, self._cached, self._output):
+                plain[model]
+            for histogram in (self._delta, self._window_use, self._first_token, self._duration):
+                histogram[model]
+            self.in_flight[model]
+            for counter, words in (
+                (self._losses, get_args(Cause)),
+                (self._calls, get_args(CallOutcome)),
+                (self._trips, get_args(Guard)),
+                (self._mending, get_args(Mending)),
+                (self._notices, get_args(Notice)),
+            ):
+                for word in words:
+                    counter[model, word]
+
+    def observe(self, summary: Summary) -> None:
+        model = summary.model
+        self._requests[model, summary.protocol, summary.outcome].inc()
+        if not model:
+            return
+        if model not in self._models:
+            self.expect([model])
+        for counter, words in (
+            (self._losses, summary.losses),
+            (self._calls, summary.calls),
+            (self._trips, summary.guards),
+            (self._recoveries, summary.recoveries),
+            (self._mending, summary.mending),
+            (self._notices, summary.notices),
+        ):
+            for word in words:
+                counter[model, word].inc()
+        self._duration[model].observe(summary.seconds)
+        if summary.first_token_seconds is not None:
+            self._first_token[model].observe(summary.first_token_seconds)
+        self._observe_tokens(summary)
+
+    def set_backends(self, up: Mapping[str, bool]) -> None:
+        for name, is_up in up.items():
+            self._backend_up.labels(name).set(is_up)
+
+    def exposition(self) -> bytes:
+        return prometheus_client.generate_latest(self.registry)
+
+    def _observe_tokens(self, summary: Summary) -> None:
+        model, expected, reported = summary.model, summary.expected_tokens, summary.reported_tokens
+        if expected is not None and reported is not None:
+            self._expected[model].inc(expected)
+            self._reported[model].inc(reported)
+            self._delta[model].observe(expected - reported)
+        if summary.window and (tokens := expected or reported):
+            self._window_use[model].observe(tokens / summary.window)
+        if summary.unverified:
+            self._unverified[model].inc()
+        self._cached[model].inc(summary.cached_tokens)
+        self._output[model].inc(summary.output_tokens)
+
+    def _counter(self, name: str, meaning: str, *labels: str) -> _Children[Counter]:
+        return _Children(Counter(f"rawgate_{name}", meaning, ["model", *labels], registry=self.registry))
+
+    def _histogram(self, name: str, meaning: str, buckets: tuple[float, ...]) -> _Children[Histogram]:
+        return _Children(Histogram(f"rawgate_{name}", meaning, ["model"], buckets=buckets, registry=self.registry))
+
+    def _gauge(self, name: str, meaning: str, *labels: str) -> Gauge:
+        return Gauge(f"rawgate_{name}", meaning, labels, registry=self.registry)

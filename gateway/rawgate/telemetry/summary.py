@@ -1,0 +1,98 @@
+"""The part of a record that is not private. It is the log line, and a row of the status page."""
+
+from collections.abc import Mapping
+from datetime import UTC, datetime
+from typing import Any
+
+from msgspec import Struct
+
+from rawgate.core.record import CallOutcome, Counting, Mending, Record
+
+_DETAIL_CHARACTERS = 500  # details quote ids and names, whose length the caller chooses
+
+
+class Summary(Struct, frozen=True, kw_only=True):
+    time: datetime
+    request_id: str
+    protocol: str
+    stream: bool
+    model: str
+    family: str
+    backend: str
+    outcome: str
+    finish: str | None
+    window: int | None
+    counting: Counting | None
+    expected_tokens: int | None
+    reported_tokens: int | None
+    delta: int | None
+    turn_delta: int | None
+    unverified: bool
+    tokens_by_role: dict[str, int]
+    cached_tokens: int
+    output_tokens: int
+    reasoning_tokens: int
+    generations: int
+    losses: dict[str, str]
+    guards: dict[str, str]
+    notices: dict[str, str]
+    calls: list[CallOutcome]
+    recoveries: list[str]
+    mending: list[Mending]
+    first_token_seconds: float | None
+    seconds: float
+
+    @property
+    def failed(self) -> bool:
+        return self.outcome not in ("ok", "disconnected")
+
+    @property
+    def troubled(self) -> bool:
+        return bool(self.losses or self.guards or self.failed)
+
+
+def summarise(record: Record) -> Summary:
+    expected, reported, first_token = record.expected_tokens, record.reported_tokens, record.first_token_seconds
+    return Summary(
+        time=datetime.fromtimestamp(record.began_at, UTC),
+        request_id=record.id,
+        protocol=record.protocol,
+        stream=record.stream,
+        model=record.model,
+        family=record.family,
+        backend=record.backend,
+        outcome=record.outcome,
+        finish=record.finish,
+        window=record.window,
+        counting=record.counting,
+        expected_tokens=expected,
+        reported_tokens=reported,
+        delta=None if expected is None or reported is None else expected - reported,
+        turn_delta=record.turn_delta,
+        unverified=record.unverified,
+        tokens_by_role=record.tokens_by_role,
+        cached_tokens=record.cached_tokens,
+        output_tokens=record.output_tokens,
+        reasoning_tokens=record.reasoning_tokens,
+        generations=record.generations,
+        losses=_details(record.losses),
+        guards=_details(record.trips),
+        notices=_details(record.notices),
+        calls=record.calls,
+        recoveries=record.recoveries,
+        mending=record.mending,
+        first_token_seconds=None if first_token is None else round(first_token, 4),
+        seconds=round(record.seconds, 4),
+    )
+
+
+def shorten(text: str, limit: int) -> str:
+    """Keeps both ends, and says how much is missing between them."""
+    if len(text) <= limit:
+        return text
+    half = limit // 2
+    return f"{text[:half]} [… {len(text) - 2 * half:,} characters left out …] {text[-half:]}"
+
+
+def _details(details: Mapping[Any, str]) -> dict[str, str]:
+    return {word: shorten(text, _DETAIL_CHARACTERS) for word, text in details.items()} if details else {}
