@@ -1,0 +1,1 @@
+"""Token counts of our own, to set against what a backend reports."""

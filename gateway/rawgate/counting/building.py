@@ -1,0 +1,69 @@
+"""Turns a GGUF vocabulary into a `tokenizers` tokenizer."""
+
+from collections.abc import Iterator
+
+from tokenizers import AddedToken, CompiledTokenizer, Regex, Tokenizer, models, normalizers, pre_tokenizers
+
+from rawgate.core.vocabulary import CONTROL, USER_DEFINED, Vocabulary
+from rawgate.counting import ways
+from rawgate.counting.ways import Way
+
+_UNKNOWN = 2
+_SPACE = "▁"
+
+
+class Blueprint:
+    """A vocabulary in the library's own memory, which can be compiled for any way of splitting."""
+
+    def __init__(self, vocabulary: Vocabulary) -> None:
+        """Raises ValueError for a vocabulary of another kind."""
+        ids = {token: index for index, token in enumerate(vocabulary.tokens) if token}
+        self._bytes = False
+        if ways.merges_characters(vocabulary):
+            self.ways, merges = ways.for_characters(vocabulary), list(_listed_merges(vocabulary, ids))
+        elif vocabulary.kind == "gpt2":
+            self.ways, merges = ways.for_bytes(vocabulary.pre), list(_listed_merges(vocabulary, ids))
+            self._bytes = True
+        elif vocabulary.kind == "llama":
+            self.ways, merges = ways.for_scores(vocabulary.adds_space), _scored_merges(vocabulary, ids)
+        else:
+            raise ValueError(f"unknown kind of vocabulary: {vocabulary.kind!r}")
+        if not merges:
+            raise ValueError("the vocabulary has no merges")
+        self._special = sorted(vocabulary.of_type(CONTROL, USER_DEFINED, _UNKNOWN) - {""})
+        self._model = models.BPE(ids, merges, byte_level=self._bytes, byte_fallback=not self._bytes)
+
+    def compile(self, way: Way) -> CompiledTokenizer:
+        """Not thread-safe."""
+        self._model.ignore_merges = way.whole_words
+        tokenizer = Tokenizer(self._model)
+        tokenizer.add_tokens([AddedToken(token, normalized=False, rstrip=way.strips) for token in self._special])
+        if way.patterns:
+            splits = [pre_tokenizers.Split(Regex(pattern)) for pattern in way.patterns]
+            tokenizer.pre_tokenizer = pre_tokenizers.Sequence(splits)
+        if not self._bytes:
+            prefix = [normalizers.Prepend(_SPACE)] if way.space_prefix else []
+            tokenizer.normalizer = normalizers.Sequence([*prefix, normalizers.Replace(" ", _SPACE)])
+        return tokenizer.compile()
+
+
+def _listed_merges(vocabulary: Vocabulary, ids: dict[str, int]) -> Iterator[tuple[str, str]]:
+    for merge in vocabulary.merges:
+        cut = merge.find(" ", 1)
+        left, right = merge[:cut], merge[cut + 1 :]
+        if cut > 0 and left in ids and right in ids and left + right in ids:
+            yield left, right
+
+
+def _scored_merges(vocabulary: Vocabulary, ids: dict[str, int]) -> list[tuple[str, str]]:
+    """SentencePiece joins whichever two neighbours make the token with the best score."""
+    if len(vocabulary.scores) != len(vocabulary.tokens):
+        raise ValueError("the vocabulary lacks scores")
+    # Among equal scores it takes the leftmost pair, which in a run of spaces is the one that has grown longest.
+    ranked = sorted(
+        (-vocabulary.scores[index], -cut, token)
+        for token, index in ids.items()
+        for cut in range(1, len(token))
+        if token[:cut] in ids and token[cut:] in ids
+    )
+    return [(token[:-cut], token[-cut:]) for _, cut, token in ranked]

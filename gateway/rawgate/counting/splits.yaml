@@ -1,0 +1,79 @@
+# A GGUF file names the rule that splits text ahead of BPE (`tokenizer.ggml.pre`) but does not hold it.
+# Each rule is a list of patterns; each pattern cuts the pieces that the one before it left.
+patterns:
+  - &words |-
+    's|'t|'re|'ve|'m|'ll|'d| ?\p{L}+| ?\p{N}+| ?[^\s\p{L}\p{N}]+|\s+(?!\S)|\s+
+  - &three-digits |-
+    (?i:'s|'t|'re|'ve|'m|'ll|'d)|[^\r\n\p{L}\p{N}]?\p{L}+|\p{N}{1,3}| ?[^\s\p{L}\p{N}]+[\r\n]*|\s*[\r\n]+|\s+(?!\S)|\s+
+  - &one-digit |-
+    (?i:'s|'t|'re|'ve|'m|'ll|'d)|[^\r\n\p{L}\p{N}]?\p{L}+|\p{N}| ?[^\s\p{L}\p{N}]+[\r\n]*|\s*[\r\n]+|\s+(?!\S)|\s+
+  - &one-digit-with-marks |-
+    (?i:'s|'t|'re|'ve|'m|'ll|'d)|[^\r\n\p{L}\p{N}]?[\p{L}\p{M}]+|\p{N}| ?[^\s\p{L}\p{M}\p{N}]+[\r\n]*|\s*[\r\n]+|\s+(?!\S)|\s+
+  - &cased-three-digits |-
+    [^\r\n\p{L}\p{N}]?[\p{Lu}\p{Lt}\p{Lm}\p{Lo}\p{M}]*[\p{Ll}\p{Lm}\p{Lo}\p{M}]+(?i:'s|'t|'re|'ve|'m|'ll|'d)?|[^\r\n\p{L}\p{N}]?[\p{Lu}\p{Lt}\p{Lm}\p{Lo}\p{M}]+[\p{Ll}\p{Lm}\p{Lo}\p{M}]*(?i:'s|'t|'re|'ve|'m|'ll|'d)?|\p{N}{1,3}| ?[^\s\p{L}\p{N}]+[\r\n/]*|\s*[\r\n]+|\s+(?!\S)|\s+
+  - &cased-one-digit |-
+    [^\r\n\p{L}\p{N}]?[\p{Lu}\p{Lt}\p{Lm}\p{Lo}\p{M}]*[\p{Ll}\p{Lm}\p{Lo}\p{M}]+|[^\r\n\p{L}\p{N}]?[\p{Lu}\p{Lt}\p{Lm}\p{Lo}\p{M}]+[\p{Ll}\p{Lm}\p{Lo}\p{M}]*|\p{N}| ?[^\s\p{L}\p{N}]+[\r\n/]*|\s*[\r\n]+|\s+(?!\S)|\s+
+  # llama.cpp knows the case of ASCII letters only, and takes any other letter for either case.
+  - &ascii-cased-three-digits |-
+    [^\r\n\p{L}\p{N}]?[\p{L}\p{M}&&[^a-z]]*[\p{L}\p{M}&&[^A-Z]]+(?i:'s|'t|'re|'ve|'m|'ll|'d)?|[^\r\n\p{L}\p{N}]?[\p{L}\p{M}&&[^a-z]]+[\p{L}\p{M}&&[^A-Z]]*(?i:'s|'t|'re|'ve|'m|'ll|'d)?|\p{N}{1,3}| ?[^\s\p{L}\p{N}]+[\r\n/]*|\s*[\r\n]+|\s+(?!\S)|\s+
+  - &ascii-cased-one-digit |-
+    [^\r\n\p{L}\p{N}]?[\p{L}\p{M}&&[^a-z]]*[\p{L}\p{M}&&[^A-Z]]+|[^\r\n\p{L}\p{N}]?[\p{L}\p{M}&&[^a-z]]+[\p{L}\p{M}&&[^A-Z]]*|\p{N}| ?[^\s\p{L}\p{N}]+[\r\n/]*|\s*[\r\n]+|\s+(?!\S)|\s+
+  # Older releases also leave combining marks out of words.
+  - &unmarked-three-digits |-
+    [^\r\n\p{L}\p{N}]?[\p{L}&&[^a-z]]*[\p{L}&&[^A-Z]]+(?i:'s|'t|'re|'ve|'m|'ll|'d)?|[^\r\n\p{L}\p{N}]?[\p{L}&&[^a-z]]+[\p{L}&&[^A-Z]]*(?i:'s|'t|'re|'ve|'m|'ll|'d)?|\p{N}{1,3}| ?[^\s\p{L}\p{N}]+[\r\n/]*|\s*[\r\n]+|\s+(?!\S)|\s+
+  - &unmarked-one-digit |-
+    [^\r\n\p{L}\p{N}]?[\p{L}&&[^a-z]]*[\p{L}&&[^A-Z]]+|[^\r\n\p{L}\p{N}]?[\p{L}&&[^a-z]]+[\p{L}&&[^A-Z]]*|\p{N}| ?[^\s\p{L}\p{N}]+[\r\n/]*|\s*[\r\n]+|\s+(?!\S)|\s+
+
+# `splits` holds the variants that engines use under these names, the likeliest first.
+# `whole_words`: llama.cpp takes a piece that is a token as it is, without merging up to it.
+rules:
+  - names: ["", default]
+    splits:
+      - ['[\p{P}$+<=>^~|]+', *words, '\p{N}+', '[0-9][0-9][0-9]']
+      - [*words]
+  - names: [gpt-2, phi-2, mpt, olmo, jais, exaone4, gigachat, mellum, trillion, granite-docling]
+    splits: [[*words]]
+  - names: [smollm, starcoder, refact, command-r, codeshell, exaone, minerva-7b, mellum2]
+    splits: [['\p{N}', *words]]
+  - names: [llama3, llama-v3, llama-bpe, falcon3, falcon-h1, midm-2.0, lfm2, glm4, glm5]
+    splits: [[*three-digits]]
+    whole_words: true
+  - names: [dbrx, smaug-bpe, chatglm-bpe]
+    splits: [[*three-digits]]
+  - names: [qwen2, deepseek-r1-qwen, stablelm2, hunyuan, megrez, solar-open, grok-2, kormo]
+    splits: [[*one-digit]]
+  - names: [qwen35]
+    splits: [[*one-digit-with-marks], [*one-digit]]
+  - names: [laguna]
+    splits: [['[^\n]+|\n+', *one-digit]]
+  - names: [gpt-4o, llama4, minimax-m2, kanana2]
+    splits: [[*unmarked-three-digits], [*ascii-cased-three-digits], [*cased-three-digits]]
+  - names: [tekken, pixtral]
+    splits: [[*unmarked-one-digit], [*ascii-cased-one-digit], [*cased-one-digit], [*three-digits]]
+    whole_words: true
+  - names: [tiny_aya, cohere2moe]
+    splits: [['\d{1,3}(?=(?:\d{3})*\b)', *cased-three-digits]]
+  - names: [deepseek-v3, hunyuan-dense, joyai-llm]
+    splits:
+      - - '\p{N}{1,3}'
+        - '[一-龥぀-ゟ゠-ヿ]+'
+        - |-
+          [!"#$%&'()*+,\-./:;<=>?@\[\\\]^_`{|}~][A-Za-z]+|[^\r\n\p{L}\p{P}\p{S}]?[\p{L}\p{M}]+| ?[\p{P}\p{S}]+[\r\n]*|\s*[\r\n]+|\s+(?!\S)|\s+
+  - names: [deepseek-coder]
+    splits: [['[\r\n]', '\s?\p{L}+', '\s?\p{P}+', '[一-龥ࠀ-一가-퟿]+', '\p{N}']]
+  - names: [deepseek-llm]
+    splits:
+      - ['[\r\n]', '\s?[\p{Lu}\p{Ll}\p{Lt}]+', '\s?[!-/:-~！-／：-～‘-‟　-。]+', '\s+\z', '[一-龥ࠀ-一가-퟿]+', '\p{N}+']
+  - names: [falcon]
+    splits: [['[\p{P}$+<=>^~|`]+', *words, '[0-9][0-9][0-9]']]
+  - names: [kimi-k2]
+    splits:
+      - - |-
+          \p{Han}+|[^\r\n\p{L}\p{N}]?[\p{L}&&[^\p{Han}]]+(?i:'s|'t|'re|'ve|'m|'ll|'d)?|\p{N}{1,3}| ?[^\s\p{L}\p{N}]+[\r\n]*|\s*[\r\n]+|\s+(?!\S)|\s+
+  # `characters`: BPE over characters with ▁ for a space, where the others merge bytes.
+  - names: [gemma4, sarvam-moe]
+    splits: [['[^\n]+|\n+'], []]
+    characters: true
+
+# Ollama's Go engine mostly goes by the architecture and not by the name, so any of these may be in use.
+common: [[*three-digits], [*one-digit], [*words], [*cased-three-digits], [*cased-one-digit]]

@@ -1,0 +1,96 @@
+"""Counts a text's tokens exactly as a backend does, once it has been fitted to that backend."""
+
+import logging
+import threading
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from rawgate.core.errors import ConfigError
+from rawgate.core.vocabulary import Vocabulary
+
+if TYPE_CHECKING:
+    from tokenizers import CompiledTokenizer
+
+    from rawgate.counting.building import Blueprint
+
+log = logging.getLogger(__name__)
+
+# Digits, contractions, inner capitals, punctuation beside letters, combining marks and several kinds of whitespace.
+CALIBRATION = (
+    "Ask McDonald's iPhone: it's 1234567 or 2024, don't.\n\n"
+    '{"a": [10, 200]},\n\tself.getName(x_id);\n// y\r\n'
+    "    Việc nghiệp, हिन्दी में, 中文。\u00a0\u00a0fin"
+)
+
+
+class Tokenizer:
+    def __init__(self, compiled: "CompiledTokenizer", blueprint: "Blueprint | None" = None) -> None:
+        from tokenizers import set_max_threads
+
+        # By default a long text is spread over a pool with a thread for each core, and the model needs those cores.
+        set_max_threads(1)
+        self._compiled, self._blueprint = compiled, blueprint
+        self._others = blueprint.ways[1:] if blueprint else []
+        self._way = blueprint.ways[0] if blueprint else None
+        self._sample: tuple[str, int] | None = None
+        self._fitting = threading.Lock()
+
+    @classmethod
+    def rebuild(cls, vocabulary: Vocabulary) -> "Tokenizer | None":
+        """None if the vocabulary is of an unknown kind, or damaged."""
+        from rawgate.counting.building import Blueprint
+
+        try:
+            blueprint = Blueprint(vocabulary)
+            return cls(blueprint.compile(blueprint.ways[0]), blueprint)
+        except Exception as error:  # the metadata is a stranger's, and the library raises plain Exceptions
+            log.info("The tokenizer cannot be rebuilt: %s", error)
+            return None
+
+    @classmethod
+    def from_file(cls, path: str | Path) -> "Tokenizer":
+        import tokenizers
+
+        try:
+            loaded = tokenizers.Tokenizer.from_file(path)
+            loaded.truncation = loaded.padding = None
+            return cls(loaded.compile())
+        except Exception as error:
+            raise ConfigError(f"{path}: cannot be read as a tokenizer.json: {error}") from error
+
+    def count(self, text: str) -> int:
+        """Without BOS. The text of a special token counts as that token."""
+        return _count(self._compiled, text)
+
+    def fit(self, text: str, reported: int) -> bool:
+        """Looks for a way of splitting that counts `text` as `reported`. May take seconds.
+
+        The first text that fits is kept, and a way that disagrees with it is never taken.
+        """
+        with self._fitting:
+            fits = self.count(text) == reported or self._switch(text, reported)
+            if fits and self._sample is None:
+                self._sample = text, reported
+            return fits
+
+    def _switch(self, text: str, reported: int) -> bool:
+        if self._blueprint is None or self._way is None:
+            return False
+        for way in tuple(self._others):
+            compiled = self._blueprint.compile(way)
+            if self._sample and _count(compiled, self._sample[0]) != self._sample[1]:
+                self._others.remove(way)  # so that it is not compiled again
+            elif _count(compiled, text) == reported:
+                self._others.remove(way)
+                self._others.append(self._way)
+                self._way, self._compiled = way, compiled
+                return True
+        return False
+
+
+def _count(compiled: "CompiledTokenizer", text: str) -> int:
+    try:
+        return len(compiled.encode(text, add_special_tokens=False))
+    except (UnicodeError, TypeError):  # a lone surrogate, which a backend reads as U+FFFD
+        whole = text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
+        return len(compiled.encode(whole, add_special_tokens=False))

@@ -1,0 +1,70 @@
+"""The ways in which engines cut a text before they merge it into tokens. One vocabulary gets several."""
+
+from functools import cache
+from importlib.resources import files
+
+import msgspec
+from msgspec import Struct
+
+from rawgate.core.vocabulary import Vocabulary
+
+Patterns = tuple[str, ...]
+
+
+class Way(Struct, frozen=True):
+    patterns: Patterns = ()
+    whole_words: bool = False  # a piece that is a token is taken without merging
+    space_prefix: bool = False  # a space goes before the text, and after each special token
+    strips: bool = False  # special tokens swallow the whitespace after them
+
+
+class _Rule(Struct, frozen=True):
+    names: tuple[str, ...] = ()
+    splits: tuple[Patterns, ...] = ()
+    whole_words: bool = False
+    characters: bool = False
+
+
+class _Table(Struct):
+    rules: tuple[_Rule, ...]
+    common: tuple[Patterns, ...]
+
+
+@cache
+def _table() -> _Table:
+    return msgspec.yaml.decode(files(__package__).joinpath("splits.yaml").read_bytes(), type=_Table)
+
+
+def _rule(name: str) -> _Rule:
+    return next((rule for rule in _table().rules if name in rule.names), _Rule())
+
+
+def merges_characters(vocabulary: Vocabulary) -> bool:
+    """Whether this is BPE over characters. Ollama labels such a vocabulary as SentencePiece."""
+    rule = _rule(vocabulary.pre if vocabulary.kind in ("gpt2", "llama") else vocabulary.kind)
+    return rule.characters and bool(vocabulary.merges)
+
+
+def for_bytes(pre: str) -> list[Way]:
+    rule = _rule(pre)
+    named = [Way(patterns, whole) for whole in (rule.whole_words, not rule.whole_words) for patterns in rule.splits]
+    # The Go engine always takes whole words, and its \s is ASCII.
+    go = [Way(tuple(map(_ascii_spaces, patterns)), True) for patterns in (*rule.splits, *_table().common)]
+    guessed = [] if rule.splits else [Way(patterns) for patterns in _table().common]
+    return list(dict.fromkeys([*named[: len(rule.splits)], *guessed, *go, *named]))
+
+
+def for_characters(vocabulary: Vocabulary) -> list[Way]:
+    splits = _rule(vocabulary.pre).splits if vocabulary.kind in ("gpt2", "llama") else _rule(vocabulary.kind).splits
+    return [Way(patterns, whole) for whole in (False, True) for patterns in splits]
+
+
+def for_scores(adds_space: bool | None) -> list[Way]:
+    """llama.cpp adds the space unless told not to, and strips by the model's name. The Go engine does neither."""
+    space = adds_space is not False
+    ways = [Way(space_prefix=space), Way(whole_words=True), Way(space_prefix=space, strips=True)]
+    return [*ways, Way(space_prefix=not space)]
+
+
+def _ascii_spaces(pattern: str) -> str:
+    return pattern.replace(r"\s", r"[\t\n\f\r ]").replace(r"\S", r"[^\t\n\f\r ]")
