@@ -21,6 +21,9 @@ _WORDS = re.compile(r"[\w .,:;!?'-]*")
 _SENTENCE_GOES_ON = re.compile(r"[ \t]+[^\s<\[{]|[.,;)'\"`?!*]")
 _REST_OF_TAG = re.compile(r"[^<\n]*")
 _BLANKS = re.compile(r"[ \t]*")
+_DOUBLED = re.compile(r"(.+?)(?:[:._]|:?call:)?\1")
+_NAMESPACE = re.compile(r"^(?:functions|default_api|call)[.:]")
+_LONGEST_NAME = 600
 _FENCES: tuple[Tokens, ...] = (("```", "json"), ("```", "python"), ("```",))
 
 
@@ -88,13 +91,13 @@ class CallReader:
 
     def _call(self, head: Head, start: int, recoveries: list[str], sure: bool, line_start: bool) -> Read[Found]:
         cursor, form = self._cursor, head.form
-        name = head.name and self._offered_name(head.name, recoveries)
+        name = head.name and self._offered_name(self._unglued(head, recoveries), recoveries)
         if not (yield from self._credible(form, name, start, sure)):
             return None
         in_sentence = not line_start and isinstance(form.head[-1], str) and (yield from self._mentioned(start, None))
         self.busy = True
         recoveries += filter(None, [form.recovery])
-        reader = ObjectReader(self._match, marked=True)
+        reader = ObjectReader(self._match, marked=True, closer=literal(form.tails[0]))
         try:
             last = yield from self._body(form, name, reader, recoveries)
             yield from read_tail(self._match, form, recoveries)
@@ -129,6 +132,7 @@ class CallReader:
             return ParsedCall(name, (yield from self._arguments(form, name, recoveries)), "")
         fenced = yield from self._match.take(_FENCES)
         last = yield from reader.read()
+        recoveries += reader.recoveries
         if fenced and (yield from self._match.take(_FENCES[-1:])):
             recoveries.append("code_fence")
         if form.body == "calls" and not reader.listed:
@@ -145,11 +149,14 @@ class CallReader:
         ahead = yield from cursor.after_space()
         if dialect.codec == "tagged" and ahead != "{":
             return (yield from TaggedReader(self._match, form, declared, recoveries).read())
-        if name in self._match.tools and (yield from self._match.sees(form.tail_lines)):
+        stopped = not (ahead or cursor.cut or declared.properties)
+        if name in self._match.tools and (stopped or (yield from self._match.sees(form.tail_lines))):
             recoveries.append("missing_arguments")
             return {}
         recoveries += ["variant_spelling"] if dialect.codec == "tagged" else []
-        literals = Literals(cursor, dialect, recoveries, literal(form.tails[0]))
+        literals = Literals(
+            cursor, dialect, recoveries, literal(form.tails[0]), declared.texts() if dialect.quote else ()
+        )
         if ahead == '"':
             return as_object((yield from literals.value()), recoveries)
         return (yield from literals.members("{", "}", declared.properties))
@@ -233,11 +240,24 @@ class CallReader:
             return NoCall()
         return ParsedCall(name, call.arguments, call.raw, tuple(dict.fromkeys(slips)))
 
+    def _unglued(self, head: Head, recoveries: list[str]) -> str:
+        """Where only a tag parts the name from the first key, they run together without it. Gives the key back."""
+        name, tools = head.name or "", self._match.tools
+        if name in tools or not self._forms.pairs.forms or isinstance(head.form.head[-1], str):
+            return name
+        fits = [
+            each for each in tools if name.startswith(each) and name[len(each) :] in Declared(tools[each]).properties
+        ]
+        if len(fits) != 1:
+            return name
+        self._cursor.seek(self._cursor.position - len(name) + len(fits[0]))
+        recoveries.append("variant_spelling")
+        return fits[0]
+
     def _offered_name(self, name: str, recoveries: list[str]) -> str:
         """The offered tool whose name is written twice or with a namespace, or else the name as it is."""
-        half = name[: len(name) // 2]
-        doubled = name in (half + between + half for between in ("", ":", ".", "_"))
-        meant = half if doubled else name.removeprefix("functions.").removeprefix("call:")
+        doubled = _DOUBLED.fullmatch(name[:_LONGEST_NAME])
+        meant = doubled[1] if doubled else _NAMESPACE.sub("", name)
         if name in self._match.tools or meant not in self._match.tools:
             return name
         recoveries.append("name_spelling")

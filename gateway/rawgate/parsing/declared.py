@@ -30,6 +30,10 @@ class Declared:
             for key, inner in _part(schema, "properties", dict).items():
                 self.properties.setdefault(key, []).append(inner)
 
+    def texts(self) -> list[str]:
+        """The keys whose values can only be strings."""
+        return [key for key in self.properties if self._allowed(key)[0] == {"string"}]
+
     def typed(self, key: str, text: str, recoveries: list[str]) -> Any:
         """The value that `text` spells. Text that spells no other allowed value is a string."""
         types, words = self._allowed(key)

@@ -14,6 +14,8 @@ from rawgate.parsing.cursor import Cursor, Read, Unreadable, finish, needles, ov
 from rawgate.parsing.strings import encodable, read_quoted
 
 _DEEPEST = 100
+_LONGEST_GUESS = 4096  # a longer text is not read a second time, which keeps the work linear
+_NEXT_KEY = re.compile(r",\s*(?:[^,:=\s][^,:=\n]{0,63}[:=]|$)")
 _MOST_DIGITS = 4000  # Python refuses to print an integer much longer than this
 _JSON_WORDS = {"true": True, "false": False, "null": None}
 _PYTHON_WORDS = {"True": True, "False": False, "None": None}
@@ -26,8 +28,13 @@ _REST_OF_KEY = re.compile(r"[^:{},<\"\n]*")
 
 
 class Literals:
-    def __init__(self, cursor: Cursor, dialect: Arguments, recoveries: list[str], closer: str = "") -> None:
-        self._cursor, self._recoveries, self._closer = cursor, recoveries, closer
+    """`closer` is the marker that ends the call, and `texts` are the arguments that can only be strings."""
+
+    def __init__(
+        self, cursor: Cursor, dialect: Arguments, recoveries: list[str], closer: str = "", texts: Collection[str] = ()
+    ) -> None:
+        self._cursor, self._recoveries, self._closer, self._texts = cursor, recoveries, closer, texts
+        self._objects = 0
         self._quote, self._bare_keys, self._python = dialect.quote, dialect.bare_keys, dialect.codec == "python"
         self._declared: Collection[str] = ()
 
@@ -51,10 +58,47 @@ class Literals:
             raise Unreadable(f"the arguments do not begin with `{opener}`")
         members: Json = {}
         self._declared = declared or self._declared
+        self._objects += 1
         while (yield from self._more(closer, not members)):
             key = yield from self._key(declared, keyword=opener == "(")
-            put(members, key, (yield from self.value(depth + 1)))
+            text = (yield from self._unquoted()) if self._quote and not depth and key in self._texts else None
+            put(members, key, (yield from self.value(depth + 1)) if text is None else text)
+            if not depth and (yield from self._lacks_last_brace()):
+                self._recoveries.append("missing_brackets")
+                break
         return members
+
+    def _lacks_last_brace(self) -> Read[bool]:
+        """Whether the call is closed here. With more objects inside, the brace could be missing from any of them."""
+        if not (self._quote and self._closer) or self._objects > 1:
+            return False
+        yield from self._cursor.space()
+        return (yield from self._cursor.sees(self._closer))
+
+    def _unquoted(self) -> Read[str | None]:
+        """A string with no quotes that holds punctuation. It reaches to the next argument or the end of the call."""
+        cursor, quote = self._cursor, self._quote or ""
+        if not self._closer or (yield from cursor.after_space()) in "\"'[{" or (yield from cursor.sees(quote)):
+            return None
+        start = cursor.position
+        keys = [f",{gap}{key}:" for key in self._declared for gap in ("", " ")]
+        ends = needles(frozenset(["}" + self._closer, self._closer, quote, *keys]))
+        found = yield from cursor.find(ends)
+        text = cursor.slice(start).strip()
+        ended = found and (yield from cursor.peek()) in ",}"
+        balanced = all(text.count(a) == text.count(b) and text.find(a) <= text.find(b) for a, b in ("{}", "[]"))
+        if ended and balanced and not _BARE_VALUE.fullmatch(text) and not self._holds_a_key(text):
+            self._recoveries.append("unquoted_string")
+            return encodable(text)
+        if not found and len(text) > _LONGEST_GUESS:
+            raise Unreadable("a string has no quotes, and nothing shows where it ends")
+        cursor.seek(start)
+        return None
+
+    def _holds_a_key(self, text: str) -> bool:
+        return bool(_NEXT_KEY.search(text)) or any(
+            re.search(rf"\s[\"']?{re.escape(key)}[\"']?\s*[:=]", text) for key in self._declared
+        )
 
     def _items(self, depth: int) -> Read[list[Any]]:
         closer = "]" if (yield from self._cursor.next()) == "[" else ")"
@@ -110,7 +154,9 @@ class Literals:
     def _string(self, depth: int) -> Read[str | None]:
         cursor = self._cursor
         if self._quote and (yield from cursor.take(self._quote)):
-            return encodable((yield from self._raw_string(self._quote, depth)))
+            text = yield from self._raw_string(self._quote, depth)
+            yield from self._stray_quote()
+            return encodable(text)
         raw = self._python and ((yield from cursor.sees('r"')) or (yield from cursor.sees("r'")))
         if raw:
             yield from cursor.next()
@@ -119,7 +165,8 @@ class Literals:
             return None
         if self._quote or (quote == "'" and not self._python):
             self._recoveries.append("other_quotes")
-        text = yield from read_quoted(cursor, self._recoveries, python=self._python, raw=raw)
+        plain = bool(self._quote) and quote == "'"
+        text = yield from read_quoted(cursor, self._recoveries, python=self._python, raw=raw, plain=plain)
         yield from self._stray_quote()
         return text
 
@@ -136,6 +183,8 @@ class Literals:
             raise Unreadable("a string is never closed")
         if any(re.search(rf",\s*{re.escape(key)}:", text) for key in self._declared):
             raise Unreadable("a string is not closed before the next argument")
+        if text.endswith(('"', "'")) and text.count(text[-1]) % 2:
+            raise Unreadable("a string ends in a quote that may be meant to close it")
         cursor.seek(start + len(text))
         self._recoveries.append("unclosed_string")
         return text

@@ -68,9 +68,10 @@ class Matcher:
         return self.sees([*self.forms.section.opens, *(form.head for form in self.forms.calls)])
 
     def at_end(self) -> Read[bool]:
-        """Whether only whitespace and a leaked stop word remain. If so, they are taken."""
+        """Whether only whitespace and leaked stop words remain. If so, they are taken."""
         start = self.cursor.position
-        yield from self.take(self.forms.stops)
+        if (yield from self.take(self.forms.stops)):
+            yield from self.take(self.forms.stops)
         if not (yield from self.cursor.after_space()):
             return True
         self.cursor.seek(start)

@@ -21,12 +21,15 @@ _KEY = re.compile(r"\w*")
 class ObjectReader:
     """After a failure, `calls` holds the calls that are complete all the same, and `start` is where the rest begins."""
 
-    def __init__(self, match: Matcher, marked: bool) -> None:
+    def __init__(self, match: Matcher, marked: bool, closer: str = "") -> None:
+        self._closer = closer
         self._match, self._cursor, self._marked = match, match.cursor, marked
-        self._syntax = syntax = match.forms.syntax
+        syntax = match.forms.syntax
         self._name_keys = (syntax.keys.name, *_NAME_KEYS)
         self._argument_keys = (syntax.keys.arguments, *_ARGUMENT_KEYS)
         self._keys = {*self._name_keys, *self._argument_keys, *_OTHER_KEYS, syntax.keys.id}
+        self._python = syntax.arguments.codec == "python" or any(form.body == "kwargs" for form in match.forms.calls)
+        self.recoveries: list[str] = []
         self.calls: list[ParsedCall] = []
         self.start = self._cursor.position
         self.listed = False
@@ -41,7 +44,7 @@ class ObjectReader:
             quoted = (yield from cursor.after_space()) in ('"', "'") and (yield from cursor.next())
             begins = bool(quoted) and (yield from cursor.run(_KEY, 64)) in self._keys
         else:
-            begins = listed and self._syntax.arguments.codec == "python"
+            begins = listed and self._python
             begins = begins and (yield from self._match.name()) in self._match.tools and (yield from cursor.sees("("))
         cursor.seek(start)
         return begins
@@ -76,6 +79,10 @@ class ObjectReader:
             return (yield from self._next_list())
         if separated or ahead == "{":
             return True
+        closed = bool(self._closer) and (yield from cursor.sees(self._closer))
+        if self._marked and (closed or not (ahead or cursor.cut)):
+            self.recoveries.append("missing_brackets")
+            return False
         raise Unreadable("the list of calls is never closed")
 
     def _next_list(self) -> Read[bool]:
@@ -91,7 +98,7 @@ class ObjectReader:
         recoveries: list[str] = []
         ahead = yield from cursor.after_space()
         start = cursor.position
-        if ahead != "{" and self._syntax.arguments.codec == "python":
+        if ahead != "{" and self._python:
             if not (name := (yield from self._match.name())):
                 raise Unreadable("the call has no name")
             keys = Declared(self._match.tools.get(name)).properties

@@ -15,6 +15,7 @@ from rawgate.parsing.matching import Matcher
 from rawgate.parsing.prose import Prose
 
 _TICKS = {"`": re.compile("`*"), "~": re.compile("~*")}
+_QUOTES = {'"': '"', "'": "'", "“": "”", "‘": "’", "«": "»"}
 # A false start is read again as text. Only so many long ones are, which keeps the work linear.
 _SHORT, _LONG_REREADS = 256, 8
 
@@ -124,7 +125,11 @@ class Parser:
         if self.in_reasoning:
             return (yield from self._marker_in_reasoning())
         if prose.in_code:
-            return (yield from self._ends_turn(forms.answer.closes))
+            if not (yield from match.take(end + start for end in forms.answer.closes for start in forms.ignored)):
+                return (yield from self._ends_turn(forms.answer.closes))
+            prose.fence = prose.inline = ""  # code that was left open ends with its message
+            prose.wrapper()
+            return True
         opening = self._may_think and not prose.begun and not self._called
         if (opening or forms.syntax.interleaved) and (yield from match.take(forms.reasoning.opens)):
             prose.marker()
@@ -177,6 +182,9 @@ class Parser:
             found = yield from (self._draft() if drafting else self._calls.marked(prose.line_start))
         elif self._bare and ahead in "{[`" and prose.line_start and not drafting:
             found = yield from self._calls.bare(whole_reply=not prose.begun)
+        if found and prose.last in _QUOTES and (yield from cursor.sees(_QUOTES[prose.last])):
+            prose.write(cursor.slice(start))  # a call between quotation marks is only shown
+            return True
         if found is None:
             return self._give_back(start)
         if not found:
@@ -200,7 +208,7 @@ class Parser:
         return False
 
     def _draft(self) -> Read[list[Parsed] | None]:
-        """Calls inside reasoning or open code count only if the model ends its turn with them.
+        """Calls inside reasoning or open code count only if they end the turn, or if the reasoning is never closed.
 
         No events at all means that the calls were drafts, and have been passed on as they stand.
         """
@@ -208,6 +216,7 @@ class Parser:
         closers = self._forms.reasoning.closes if self.in_reasoning else ()
         start = end = cursor.position
         drafts: list[Parsed] = []
+        counted = 0
         while found := (yield from calls.marked(self._prose.line_start or bool(drafts))):
             drafts += found
             sound = all(isinstance(event, ParsedCall) for event in found)
@@ -217,14 +226,30 @@ class Parser:
                 sound = False
             if not sound:
                 break
-            end = cursor.position
+            end, counted = cursor.position, len(drafts)
             yield from cursor.space()
         calls.in_section = False
+        if end > start and (yield from self._reasoning_stays_open(end)):
+            return drafts[:counted]
         if end > start:  # sound drafts are not read again, so that markers in their strings stay text
             self._prose.write(cursor.slice(start, end))
             self._give_back(end)
             return []
         return None
+
+    def _reasoning_stays_open(self, end: int) -> Read[bool]:
+        """Whether the calls up to `end` stand apart, and the turn ends with no marker after them.
+
+        The model then left its reasoning without saying so. The cursor stays at `end`.
+        """
+        cursor, forms, prose = self._cursor, self._forms, self._prose
+        if not self.in_reasoning or prose.in_code or not (prose.line_start or prose.last in ".!?"):
+            return False
+        cursor.seek(end)
+        markers = self._openers | firsts(forms.reasoning.closes, forms.answer.opens, forms.ignored)
+        found = yield from cursor.find(needles(markers))
+        cursor.seek(end)
+        return not (found or cursor.cut)
 
     def _is_attempt(self, event: Parsed, closers: tuple[Tokens, ...]) -> bool:
         if not isinstance(event, BrokenCall) or self._prose.in_code or event.name not in self._match.tools:

@@ -11,12 +11,14 @@ _JSON_ESCAPE = re.compile(r"(?s)\\(u[0-9a-fA-F]{4}|.)")
 _PYTHON_ESCAPE = re.compile(
     r"(?s)\\(u[0-9a-fA-F]{4}|x[0-9a-fA-F]{2}|U00(?:0[0-9a-fA-F]|10)[0-9a-fA-F]{4}|[0-7]{1,3}|.)"
 )
+_RARE_ESCAPE = re.compile(r"\\[^nrtu]")
+_SURE_ESCAPE = re.compile(r"""\\[\\'"]""")
 _SURROGATE = re.compile("[\ud800-\udfff]")
 _CONTROL = re.compile(r"[\x00-\x1f]")
 
 
-def read_quoted(cursor: Cursor, recoveries: list[str], *, python: bool, raw: bool) -> Read[str]:
-    """The string whose opening quote is at the cursor."""
+def read_quoted(cursor: Cursor, recoveries: list[str], *, python: bool, raw: bool, plain: bool = False) -> Read[str]:
+    """The string whose opening quote is at the cursor. A `plain` one is from a format that has no escapes."""
     quote = yield from cursor.next()
     if python and (yield from cursor.take(quote * 2)):
         quote *= 3
@@ -31,6 +33,8 @@ def read_quoted(cursor: Cursor, recoveries: list[str], *, python: bool, raw: boo
     yield from cursor.take(quote)
     if not python and _CONTROL.search(text):
         recoveries.append("raw_control_character")
+    # There, '\bword\b' is a pattern and holds no backspace.
+    raw = raw or (plain and bool(_RARE_ESCAPE.search(text)) and not _SURE_ESCAPE.search(text))
     return encodable(text if raw or "\\" not in text else _unescaped(text, python, recoveries))
 
 

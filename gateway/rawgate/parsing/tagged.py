@@ -87,9 +87,16 @@ class TaggedReader:
                 if passed_closer:
                     raise Unreadable(f"text stands between `{key}` and what follows it")
                 self._recoveries.append("unclosed_value")
-                return cursor.slice(start, end).removesuffix(trail or self._pairs.gap)
+                return self._unclosed(key, cursor.slice(start, end).removesuffix(trail or self._pairs.gap))
             cursor.seek(end + 1)
         raise Unreadable(f"the value of `{key}` is never closed")
+
+    def _unclosed(self, key: str, text: str) -> str:
+        if f"<{key}" not in text and text.endswith(f"</{key}>"):  # closed as XML would be
+            return text.removesuffix(f"</{key}>").removesuffix(self._pairs.trail)
+        if not text:
+            raise Unreadable(f"`{key}` has no value")
+        return text
 
     def _closes_value(self) -> Read[bool]:
         """Whether the closing tag that was just taken is followed by what follows a value."""

@@ -19,13 +19,30 @@ def read_tail(match: Matcher, form: CallForm, recoveries: list[str]) -> Read[Non
         cursor.seek(end)
     if (yield from match.sees([(",", '"')])):
         raise Unreadable("arguments follow the brace that closes them")
+    if len(form.tail_lines) > 1 and (yield from match.sees([form.tail_lines[0] * 2])):
+        yield from match.take(form.tail_lines[:1])
+        recoveries.append("repeated_marker")
     if not (yield from match.take(form.tails)):
         yield from match.take(form.tail_lines)
-        if not (yield from _may_end_unclosed(match)):
+        if not (yield from _closed_by_opener(match, form)) and not (yield from _may_end_unclosed(match)):
             raise Unreadable(f"the call is not closed by `{literal(form.tails[0])}`")
         recoveries.append("missing_closer")
     while (yield from match.take(form.tail_lines[-1:])):
         recoveries.append("repeated_marker")
+
+
+def _closed_by_opener(match: Matcher, form: CallForm) -> Read[bool]:
+    """Whether the turn ends with the opening marker in the place of the closing one. If so, it is taken."""
+    start = match.cursor.position
+    if (
+        form.marked
+        and (yield from match.take([form.head[:1]]))
+        and (yield from match.at_end())
+        and not match.cursor.cut
+    ):
+        return True
+    match.cursor.seek(start)
+    return False
 
 
 def _may_end_unclosed(match: Matcher) -> Read[bool]:
