@@ -4,3 +4,5 @@ template: null
 call: "Action: ```{json,}\n$calls\n```"
 keys: {name: tool_name, arguments: parameters}
 no_call: directly-answer
+detect:
+  - {template: ["{%", "<|CHATBOT_TOKEN|>", directly-answer]}

@@ -8,3 +8,6 @@ arguments:
   codec: tagged
   pair: "<｜DSML｜parameter name=\"$key\"{ string=\"$is_string\",}>$value</｜DSML｜parameter>\n"
 sampling: {temperature: 1.0, top_p: 0.95}  # the model card
+detect:
+  - {template: ["｜DSML｜", function_calls]}
+  - {architecture: [deepseek32, deepseek_v32, deepseek2], name: 'deepseek[-_ ]?v3\.2', not_name: 'exp\b|speciale'}

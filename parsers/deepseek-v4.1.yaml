@@ -6,3 +6,5 @@ call:
 arguments:
   codec: tagged
   pair: "<｜DSML｜ parameter name=\"$key\"{ string=\"$is_string\",}>$value</｜DSML｜ parameter>\n"
+detect:
+  - {template: ["{%", "｜DSML｜", " calls>"]}

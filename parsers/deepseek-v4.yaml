@@ -2,3 +2,5 @@ extends: deepseek-v3.2
 template: null
 section: "<｜DSML｜tool_calls>\n$calls</｜DSML｜tool_calls>"
 sampling: {}
+detect:
+  - {template: ["{%", "｜DSML｜", "tool_calls>"], not_template: [function_calls, " calls>"]}

@@ -2,7 +2,9 @@
 extends: gemma4
 variables: {empty_thought: false}
 detect:
-  - {renderer: [gemma4-small], architecture: [gemma4]}
-  - {renderer: [gemma4], max_billions: 10}
-  - {architecture: [gemma4], max_billions: 10}
-  - {template: ["<|tool_call>"], max_billions: 10}
+  - {renderer: [gemma4-small]}
+  - {renderer: [gemma4, gemma4-no-thinking], max_billions: 10}
+  - {renderer: [gemma4, gemma4-no-thinking], name: '(?<![a-z\d])e[24]b(?![a-z\d])'}
+  - {architecture: [gemma4, gemma4_text], max_billions: 10}
+  - {architecture: [gemma4, gemma4_text], name: '(?<![a-z\d])e[24]b(?![a-z\d])'}
+  - {template: ["<|tool_call>", "<|turn>"], max_billions: 10}

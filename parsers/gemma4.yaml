@@ -10,6 +10,6 @@ thinks: on_request
 sampling: {temperature: 1.0, top_p: 0.95, top_k: 64}  # the model card
 ollama_parsers: [gemma4]
 detect:
-  - {renderer: [gemma4, gemma4-large]}
-  - {architecture: [gemma4]}
-  - {template: ["<|tool_call>"]}
+  - {renderer: [gemma4, gemma4-large, gemma4-no-thinking]}
+  - {architecture: [gemma4, gemma4_text, gemma4_unified]}
+  - {template: ["<|tool_call>", "<|turn>"]}

@@ -3,3 +3,6 @@ template: granite4.jinja
 eos: "<|end_of_text|>"
 stop: ["<|end_of_text|>"]
 sampling: {temperature: 0}  # IBM, as cited by Unsloth
+detect:
+  - {template: ["<|start_of_role|>", "<tool_call>", "<function-name>"], not_template: ["<think>"]}
+  - {architecture: [granite, granitehybrid, granitemoehybrid], name: 'granite[-_ ]?4', not_name: guardian}

@@ -11,3 +11,5 @@ arguments:
   pair: '<|open|>argument key="$key"{ type="$type",}<|sep|>$value<|close|>argument<|sep|>'
   escaped_keys: true
 thinks: by_default
+detect:
+  - {template: ["{%", "<|open|>", "<|sep|>", "<|end_of_msg|>"]}

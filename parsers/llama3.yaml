@@ -10,3 +10,8 @@ call:
 separator: "; "
 keys: {arguments: parameters}
 sampling: {temperature: 0.6, top_p: 0.9}  # the defaults of Meta's reference code
+detect:
+  - {template: ["<|start_header_id|>", 'Respond in the format {"name": function name'], not_name: cogito}
+  - architecture: [llama]
+    name: 'llama[-_ ]?3\.[123]'
+    not_name: 'hermes|dolphin|deepseek|distill|cogito|guard|nemotron|tulu|functionary|xlam|toolace'

@@ -7,3 +7,6 @@ call:
   - "<|python_start|>$calls<|python_end|>"
 arguments: {codec: python}
 keys: {arguments: parameters}
+detect:
+  - {template: ["<|header_start|>", "<|eot|>"], not_name: guard}
+  - {architecture: [llama4, llama4_text], not_name: 'guard|cogito'}

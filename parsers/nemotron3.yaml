@@ -3,3 +3,8 @@ template: nemotron3.jinja
 reasoning: "<think>\n$text\n</think>\n"
 thinks: by_default
 sampling: {temperature: 0.6, top_p: 0.95}  # the model card, for tool use
+detect:
+  - {renderer: [nemotron-3-nano, nemotron-3.5-nano]}
+  - {template: ["<|im_start|>", "<function=", truncate_history_thinking]}
+  - {architecture: [nemotron_h_moe, nemotron_h], name: 'nemotron[-_ ]?3'}
+  - {architecture: [nemotron_h_moe]}

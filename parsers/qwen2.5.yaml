@@ -2,5 +2,8 @@ extends: chatml
 template: qwen2.5.jinja
 sampling: {temperature: 0.7, top_p: 0.8, top_k: 20}  # as for Qwen3-Coder; not confirmed
 detect:
-  - {architecture: [qwen2], name: 'qwen-?2\.5'}
-  - {template: ["You are Qwen, created by Alibaba Cloud", "<tool_call>"]}
+  - {template: ["You are Qwen, created by Alibaba Cloud", "<function-name>"], not_template: ["<think>"]}
+  - architecture: [qwen2]
+    name: 'qwen[-_ ]?2\.5'
+    not_name: 'deepseek|distill|qwq|cogito|think|math|dolphin|hermes|xlam|hammer'
+    not_template: ["<think>"]

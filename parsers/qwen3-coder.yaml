@@ -6,3 +6,8 @@ call:
   - "<tool_call>\n$call\n</tool_call>"
 arguments: {codec: tagged, pair: "<parameter={$key,\"$key\"}>\n$value\n</parameter>\n"}
 sampling: {temperature: 0.7, top_p: 0.8, top_k: 20, repeat_penalty: 1.05}  # the 30B model's card
+detect:
+  - {renderer: [qwen3-coder]}
+  - {template: ["<|im_start|>", "<function=", You are Qwen], not_template: ["<think>"]}
+  - {architecture: [qwen3moe, qwen3_moe, qwen3next, qwen3_next], name: 'qwen[-_ ]?3.*coder'}
+  - {architecture: [qwen3moe, qwen3_moe, qwen3next, qwen3_next]}

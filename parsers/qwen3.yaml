@@ -4,5 +4,10 @@ reasoning: "<think>\n$text\n</think>\n\n"
 thinks: by_default
 sampling: {temperature: 0.6, top_p: 0.95, top_k: 20, min_p: 0}  # the model card, for thinking
 detect:
-  - {architecture: [qwen3, qwen3moe], name: 'qwen-?3(?![.\d]|.*(coder|instruct))'}
-  - {template: ["<|im_start|>", "<tool_call>", "enable_thinking", "<function-name>"]}
+  - {template: ["{%", "<|im_start|>", "<function-name>", "enable_thinking is false"], not_name: qwq}
+  - {architecture: [qwen3, qwen3moe, qwen3_moe], template: ["<|im_start|>", /no_think]}
+  - architecture: [qwen3, qwen3moe, qwen3_moe]
+    name: 'qwen[-_ ]?3(?![.\d])'
+    not_name: 'coder|instruct|thinking|2507|deepseek|guard'
+    not_template: ["assistant\n<think>"]
+  - {architecture: [qwen3, qwen3moe, qwen3_moe], not_name: 'deepseek|guard'}

@@ -4,6 +4,7 @@ stop: ["<|im_end|>"]
 call: "<tool_call>$calls</tool_call>"
 sampling: {temperature: 0.2, top_p: 0.9}  # the examples in the model card
 detect:
-  - {name: 'smollm-?2'}
-  - {template: ["named SmolLM, trained by Hugging Face"]}
+  - {template: ["named SmolLM, trained by Hugging Face"], not_template: ["<think>"]}
+  - {template: ["<|im_start|>", "<|im_end|>"], name: 'smollm[-_ ]?2', not_template: ["<think>", "<end_of_utterance>"]}
+  - {architecture: [llama], name: 'smollm[-_ ]?2'}
   - {architecture: [llama], vocabulary_size: 49152, tokens: ["<|im_start|>", "<jupyter_start>"]}

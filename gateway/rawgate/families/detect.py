@@ -1,31 +1,59 @@
 """Recognises a model's family from the clues that its backend gives."""
 
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 
 from rawgate.core.clues import Clues
 from rawgate.families.spec import Family, Rule
 
+# These share weights and often a template with a chat model, but cannot hold a conversation.
+_OTHER_JOB = re.compile(r"(?i)embed|rerank")
+_UNTUNED = re.compile(r"(?i)[-_:](base|pt|text)(?![a-z])")
+_NO_TEMPLATE = re.compile(r"\s*(\{\{-?\s*\.Prompt\s*-?\}\})?\s*")
+
 
 def detect(clues: Clues, families: Iterable[Family]) -> list[Family]:
     """The families with the strongest evidence: none if the model is unknown, several if it is ambiguous."""
-    scored = [(max((_score(rule, clues) for rule in family.detect), default=0), family) for family in families]
+    scored = [(max((_score(rule, family, clues) for rule in family.detect), default=0), family) for family in families]
     best = max((score for score, _ in scored), default=0)
     return [family for score, family in scored if score == best > 0]
 
 
-def _score(rule: Rule, clues: Clues) -> int:
-    """The weight of the rule's evidence, or 0 if any condition fails."""
-    billions = (clues.parameters or 0) / 1e9
-    conditions: list[tuple[object, int, Callable[[], bool]]] = [
-        (rule.renderer, 16, lambda: clues.renderer in rule.renderer or clues.parser in rule.renderer),
-        (rule.template, 3 + len(rule.template), lambda: all(text in clues.template for text in rule.template)),
-        (rule.name, 6, lambda: any(re.search(rule.name or "", name, re.IGNORECASE) for name in clues.names)),
-        (rule.architecture, 4, lambda: clues.architecture in rule.architecture),
-        (rule.tokens, 2, lambda: set(rule.tokens) <= (clues.tokens or set())),
-        (rule.vocabulary_size, 4, lambda: clues.vocabulary_size == rule.vocabulary_size),
-        (rule.min_billions, 1, lambda: billions >= (rule.min_billions or 0)),
-        (rule.max_billions, 1, lambda: 0 < billions <= (rule.max_billions or 0)),
+def _score(rule: Rule, family: Family, clues: Clues) -> int:
+    """The weight of the rule's evidence, or 0 if the rule does not hold."""
+    billions, tokens = (clues.parameters or 0) / 1e9, clues.tokens or frozenset()
+    conditions = [
+        (rule.renderer, 32, (clues.renderer or clues.parser) in rule.renderer),
+        (rule.name, 10, _named(rule.name, clues)),
+        (rule.template, 8, all(text in clues.template for text in rule.template)),
+        (rule.architecture, 2, clues.architecture in rule.architecture),
+        (rule.tokens, 2, tokens.issuperset(rule.tokens)),
+        (rule.vocabulary_size, 2, clues.vocabulary_size == rule.vocabulary_size),
+        (rule.min_billions, 2, billions >= (rule.min_billions or 0)),
+        (rule.max_billions, 2, 0 < billions <= (rule.max_billions or 0)),
+        (rule.not_name, 0, not _named(rule.not_name, clues)),
+        (rule.not_template, 0, not any(text in clues.template for text in rule.not_template)),
+        (rule.not_tokens, 0, tokens.isdisjoint(rule.not_tokens)),
     ]
     given = [(weight, holds) for wanted, weight, holds in conditions if wanted]
-    return sum(weight for weight, _ in given) if all(holds() for _, holds in given) else 0
+    if not all(holds for _, holds in given) or _contradicted(rule, family, clues):
+        return 0
+    score = sum(weight for weight, _ in given)
+    return min(score, 1) if rule.last_resort else score
+
+
+def _named(pattern: str | None, clues: Clues) -> bool:
+    return bool(pattern) and any(re.search(pattern or "", name, re.IGNORECASE) for name in clues.names)
+
+
+def _contradicted(rule: Rule, family: Family, clues: Clues) -> bool:
+    """Whether the model says of itself that it is not what its weights or template suggest."""
+    if rule.renderer or not (rule.architecture or rule.template):
+        return False
+    # Only the served name can say "base": the others include the model that this one was tuned from.
+    if clues.renderer or any(map(_OTHER_JOB.search, clues.names)) or any(map(_UNTUNED.search, clues.names[:1])):
+        return True
+    if rule.template or _NO_TEMPLATE.fullmatch(clues.template):
+        return False
+    # Jinja is the model's own word. A Go template may be Ollama's rough stand-in, but it ends turns rightly.
+    return "{%" in clues.template or not any(stop in clues.template for stop in family.stop)

@@ -1,5 +1,6 @@
 """A family spec: everything that rawgate knows about one model family."""
 
+import re
 from typing import Literal
 
 from msgspec import Struct, field
@@ -19,6 +20,17 @@ class Rule(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     vocabulary_size: int | None = None
     min_billions: float | None = None
     max_billions: float | None = None
+    not_name: str | None = None  # a regular expression that none of the names may match
+    not_template: tuple[str, ...] = ()  # none of these occurs in the chat template
+    not_tokens: tuple[str, ...] = ()  # none of these is a special token
+    last_resort: bool = False  # any other rule that holds wins over this one
+
+    def __post_init__(self) -> None:
+        for key, pattern in (("name", self.name), ("not_name", self.not_name)):
+            try:
+                re.compile(pattern or "")
+            except re.error as error:
+                raise ValueError(f"`{key}` is not a regular expression: {error}") from None
 
 
 class Family(Syntax, frozen=True, kw_only=True, forbid_unknown_fields=True):
@@ -27,6 +39,7 @@ class Family(Syntax, frozen=True, kw_only=True, forbid_unknown_fields=True):
     variables: Json = field(default_factory=dict)  # given to the template, so that variants can share one
     bos: str = ""
     eos: str = ""
+    delimiters: tuple[str, ...] = ()  # control tokens of the template that look neither like <this> nor like [THIS]
     thinks: Literal["never", "on_request", "by_default", "always"] = "never"
     thinking_switch: str = "enable_thinking"
     efforts: dict[str, str] = field(default_factory=dict)  # a caller's reasoning_effort to the template's word
