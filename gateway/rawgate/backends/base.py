@@ -30,6 +30,7 @@ class Card(Struct, frozen=True, kw_only=True):
     bos: str = ""
     eos: str = ""
     vocabulary: Vocabulary | None = None
+    control_tokens: frozenset[str] | None = None  # None where the backend does not list them
     weights_format: str = "gguf"
     # The user's Modelfile, which raw mode skips or which our options replace.
     preferred_window: int | None = None
@@ -59,6 +60,7 @@ class Completion(Struct, frozen=True, kw_only=True):
 class Chunk(Struct, frozen=True):
     text: str
     tokens: int
+    prompt_tokens: int | None = None  # where the backend says so before the end
 
 
 class End(Struct, frozen=True, kw_only=True):
@@ -77,11 +79,21 @@ class Engine(ABC):
     window: int
     adds_bos: bool = False
     constraints: Literal["none", "schema", "grammar"] = "none"  # an engine that takes grammars takes schemas too
+    omits_cached: bool = False  # from its count of the prompt
     stripped: frozenset[str] = frozenset()  # markers that never reach us
 
     @abstractmethod
     def generate(self, completion: Completion) -> Output:
         """Chunks and then exactly one End, or an error. Closing the generator stops the backend."""
+
+    async def tokenize(self, prompt: str) -> int | None:
+        """The backend's count with its BOS, where it has a route for that."""
+        return None
+
+    async def recount(self, prompt: str) -> int | None:
+        """The count that comes with one generated token. It is cheap for a prompt that is still cached."""
+        ends = [item async for item in self.generate(Completion(prompt=prompt, max_tokens=1)) if isinstance(item, End)]
+        return ends[0].prompt_tokens
 
 
 class Backend(ABC):

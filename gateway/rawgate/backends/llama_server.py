@@ -96,9 +96,9 @@ class LlamaServerEngine(Engine):
         self._http, self._name, self._markers = http, name, plan.markers
         self.window = plan.window
 
-    async def tokenize(self, text: str) -> list[int]:
-        body = {"model": self._name, "content": text, "add_special": True}
-        return (await self._http.fetch(_Tokens, "/tokenize", body)).tokens
+    async def tokenize(self, prompt: str) -> int:
+        body = {"model": self._name, "content": prompt, "add_special": True}
+        return len((await self._http.fetch(_Tokens, "/tokenize", body)).tokens)
 
     async def generate(self, completion: Completion) -> Output:
         last = None
@@ -107,8 +107,8 @@ class LlamaServerEngine(Engine):
                 async for batch in batches:
                     events = [self._event(line) for line in batch if line.startswith((b"data:", b"error:"))]
                     if events:
-                        yield Chunk("".join(event.content for event in events), sum(not e.stop for e in events))
-                        last = events[-1]
+                        last, text = events[-1], "".join(event.content for event in events)
+                        yield Chunk(text, len(events) - last.stop, last.tokens_evaluated)
         except Refusal as refusal:
             raise overflow(refusal.detail, self.window) or refusal from None
         if last is None or not last.stop:

@@ -57,6 +57,7 @@ def read_card(name: str, shown: Shown) -> Card:
         bos=vocabulary.token(vocabulary.bos_id) if vocabulary else "",
         eos=vocabulary.token(vocabulary.eos_id) if vocabulary else "",
         vocabulary=vocabulary,
+        control_tokens=vocabulary.of_type(CONTROL) if vocabulary else None,
         weights_format=shown.details.get("format") or "gguf",
         preferred_window=next((int(size) for size in parameters.get("num_ctx", ()) if size > 0), None),
         system=shown.system,

@@ -91,6 +91,7 @@ class OllamaEngine(Engine):
         self._http, self._name = http, card.name
         self.window = plan.window
         self.constraints = "schema" if card.weights_format == "gguf" else "none"  # MLX ignores `format`
+        self.omits_cached = version == (0, 30, 0)
         self.stripped = stripped_markers(card, plan.markers, version)
         # Ollama reloads the model whenever num_ctx changes, so it is always sent, and always the same.
         self._options: Json = {"num_ctx": plan.window, "repeat_penalty": 1.0}
@@ -108,11 +109,9 @@ class OllamaEngine(Engine):
 
     async def find_bos(self, card: Card) -> None:
         """Ollama's engines disagree on when to add a BOS, so count a prompt of one token."""
-        counted = None
-        async for item in self.generate(Completion(prompt="a", max_tokens=1)):
-            counted = item.prompt_tokens if isinstance(item, End) else None
+        counted = await self.recount("a")
         declared = bool(card.vocabulary and card.vocabulary.adds_bos)
-        self.adds_bos = counted == 2 if counted in (1, 2) else declared
+        self.adds_bos = counted == 2 if counted in (1, 2) and not self.omits_cached else declared
 
     async def generate(self, completion: Completion) -> Output:
         options = self._options | completion.sampling.given()

@@ -27,7 +27,10 @@ class ContextLengthExceeded(GatewayError):
 
     def __init__(self, window: int, tokens: int | None, remedy: str = "") -> None:
         # LiteLLM, deepagents and pydantic-ai recognise an overflow by these words, not by the code.
-        size = f"more than {window}" if tokens is None else tokens
+        size = f"more than {window}" if tokens is None else str(tokens)
+        while tokens and "429" in size:  # smolagents takes these digits for a rate limit, and waits a minute
+            tokens -= 1
+            size = f"more than {tokens}"
         super().__init__(
             f"This model's maximum context length is {window} tokens. "
             f"The prompt is too long: {size} tokens, which exceeds the context window. {remedy}".rstrip(),

@@ -1,4 +1,4 @@
-"""What happened to one request. The pipeline fills it in; headers, logs, metrics and the status page are made from it."""
+"""What happened to one request. The pipeline fills it in; headers, logs and metrics are made from it."""
 
 import time
 from dataclasses import dataclass, field
@@ -22,7 +22,8 @@ Guard = Literal[
 ]  # fmt: skip
 Notice = Literal[
     "trimmed", "escaped", "calls_dropped", "call_as_text", "invalid_call_passed", "schema_keyword_ignored",
-    "bare_json_mode", "part_not_shown", "recalibrated", "large_tools", "thinking_off", "tools_left_out", "window_ignored",
+    "bare_json_mode", "part_not_shown", "recalibrated", "large_tools", "thinking_off", "tools_left_out",
+    "window_ignored",
 ]  # fmt: skip
 
 

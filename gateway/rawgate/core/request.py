@@ -88,3 +88,9 @@ class Request(Struct, frozen=True, kw_only=True):
     reasoning_effort: str | None = None
     template_kwargs: Json = field(default_factory=dict)
     stream: bool = False
+
+    @property
+    def size(self) -> int:
+        """Roughly how many characters of work it is."""
+        texts = sum([len(part) for message in self.messages for part in message.parts if isinstance(part, str)])
+        return texts + 500 * (len(self.messages) + len(self.tools))

@@ -1,16 +1,17 @@
 """The way of a request. Each step lives elsewhere."""
 
-import asyncio
 from dataclasses import dataclass, field
+from functools import partial
 
-from rawgate.core.errors import DeadlineExceeded
 from rawgate.core.events import Call, Emit, Finish, Usage
 from rawgate.core.record import Record
 from rawgate.core.request import Request
-from rawgate.pipeline.catalog import Catalog
+from rawgate.pipeline.catalog import Catalog, Place
+from rawgate.pipeline.context import check_results, trim_to_fit
 from rawgate.pipeline.draft import Draft, write_draft
 from rawgate.pipeline.intake import take_in
 from rawgate.pipeline.mending import make_call, mend_calls
+from rawgate.pipeline.offload import offload
 from rawgate.pipeline.outlet import Outlet
 from rawgate.pipeline.structured import structured_answer
 from rawgate.pipeline.turn import Turn
@@ -26,32 +27,32 @@ class Ending:
     stop_word: str | None = None
 
 
-async def answer(request: Request, catalog: Catalog, record: Record, emit: Emit) -> None:
-    seconds = catalog.config.entry(request.model).timeout_seconds
-    try:
-        async with asyncio.timeout(seconds):
-            turn = await _begin(request, catalog, record, emit)
-            ending = await _reply(turn)
-    except TimeoutError:
-        raise DeadlineExceeded(
-            f"No reply within {seconds:g} seconds. Raise `timeout_seconds` to wait longer."
-        ) from None
-    usage = Usage(record.reported_tokens or 0, record.output_tokens, record.cached_tokens, record.reasoning_tokens)
-    finish = Finish("length" if ending.cut else "tool_calls" if ending.calls else "stop", usage, ending.stop_word)
-    await turn.outlet.finish(ending.calls, finish)
-
-
-async def _begin(request: Request, catalog: Catalog, record: Record, emit: Emit) -> Turn:
-    place = await catalog.locate(request.model)
-    record.model = place.name
-    contract = contract_for(request)
+async def answer(request: Request, place: Place, catalog: Catalog, record: Record, emit: Emit) -> None:
+    contract = await offload(request.size, partial(contract_for, request))
     if flaws := contract.flaws:
         record.notices["schema_keyword_ignored"] = "; ".join(flaws[:5])
     if request.response_format and request.response_format.schema is None:
         record.notices["bare_json_mode"] = "a schema gives better answers"
     model = await catalog.model(place)
-    record.family = model.family.name
-    return Turn(model, take_in(request, model), contract, record, Outlet(emit))
+    record.family, record.window = model.family.name, model.engine.window
+    turn = Turn(
+        model, await offload(request.size, partial(take_in, request, model, record)), contract, record, Outlet(emit)
+    )
+    check_results(turn)
+    if model.entry.on_overflow == "trim":
+        await trim_to_fit(turn)
+    await _finish(turn, await _reply(turn))
+
+
+async def _finish(turn: Turn, ending: Ending) -> None:
+    record = turn.record
+    prompt_tokens = record.reported_tokens or record.expected_tokens or 0
+    usage = Usage(prompt_tokens, record.output_tokens, record.cached_tokens, record.reasoning_tokens)
+    finish = Finish("length" if ending.cut else "tool_calls" if ending.calls else "stop", usage, ending.stop_word)
+    record.outcome, record.finish = "ok", finish.reason
+    await turn.outlet.finish(ending.calls, finish)
+    if record.capture:
+        record.reply = turn.outlet.reply
 
 
 async def _reply(turn: Turn) -> Ending:
@@ -60,7 +61,7 @@ async def _reply(turn: Turn) -> Ending:
         return Ending(cut=await structured_answer(turn, contract.answer, None))
     holds_text = contract.forced or contract.answer
     return await _settle(
-        turn, await write_draft(turn, request, turn.render(request), "reasoning" if holds_text else "all")
+        turn, await write_draft(turn, request, await turn.render(request), "reasoning" if holds_text else "all")
     )
 
 

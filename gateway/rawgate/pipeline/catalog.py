@@ -10,9 +10,11 @@ from rawgate.backends.base import Listing
 from rawgate.config import Config, ModelConfig
 from rawgate.core.documents import nearest
 from rawgate.core.errors import BackendError, BackendUnavailable, ConfigError, GatewayError, ModelNotFound
+from rawgate.counting.tokenizer import Tokenizer
+from rawgate.families.detect import detect
 from rawgate.families.library import Library
-from rawgate.pipeline.model import Model, Runner, choose_family, choose_window, open_runner
-from rawgate.pipeline.templates import check_template, choose_template
+from rawgate.pipeline.model import Model, Runner, assemble, choose_family, choose_window, open_runner
+from rawgate.pipeline.templates import check_template
 from rawgate.pipeline.upstream import Upstream, match
 
 
@@ -32,13 +34,15 @@ class Catalog:
         self.library = Library([Path(folder) for folder in config.family_dirs])
         self.upstreams = {name: Upstream(name, backend) for name, backend in config.backends.items()}
         self._models: dict[str, tuple[Listing, Model]] = {}
-        self._runners: dict[tuple[str, str, str | None], tuple[Listing, Runner]] = {}
+        self._runners: dict[tuple[str | None, ...], tuple[Listing, Runner]] = {}
         self._opening: dict[tuple[str, str], asyncio.Lock] = defaultdict(asyncio.Lock)
         for key, entry in {"defaults": config.defaults, **{f"models.{n}": e for n, e in config.models.items()}}.items():
             if entry.family and entry.family not in self.library:
                 hint = nearest(entry.family, self.library)
                 raise ConfigError(f"`{key}.family`: no family is named `{entry.family}`. {hint}")
             check_template(key, entry, self.library)
+            if entry.tokenizer:
+                Tokenizer.from_file(Path(entry.tokenizer))
 
     async def aclose(self) -> None:
         for upstream in self.upstreams.values():
@@ -64,14 +68,27 @@ class Catalog:
         )
 
     async def model(self, place: Place) -> Model:
-        listing, model = self._models.get(place.name, (None, None))
-        if model is None or listing != place.listing:
-            async with self._opening[place.upstream.name, place.listing.name]:
-                runner = await self._runner(place)
-            template = await asyncio.to_thread(choose_template, place.name, place.entry, runner.family, runner.card)
-            model = Model(place.name, place.entry, runner.card, runner.family, runner.engine, template)
+        if model := self._opened(place):
+            return model
+        async with self._opening[place.upstream.name, place.listing.name]:
+            model = self._opened(place)
+            model = model or await asyncio.to_thread(assemble, place.name, place.entry, await self._runner(place))
             self._models[place.name] = place.listing, model
         return model
+
+    async def family_of(self, place: Place) -> str | None:
+        """As far as it can be told without loading the model."""
+        if model := self._opened(place):
+            return model.family.name
+        if place.entry.family:
+            return place.entry.family
+        found = detect((await place.upstream.card(place.listing)).clues, self.library.values())
+        return found[0].name if len(found) == 1 else None
+
+    async def states(self) -> dict[str, str]:
+        """For each backend, "ok" or what is wrong."""
+        states = await asyncio.gather(*(upstream.state() for upstream in self.upstreams.values()))
+        return dict(zip(self.upstreams, states, strict=True))
 
     async def names(self) -> list[str]:
         """Every name that is served: the entries, then what the backends that answer list."""
@@ -84,10 +101,13 @@ class Catalog:
         return list(names)
 
     async def window(self, place: Place) -> int:
-        listing, model = self._models.get(place.name, (None, None))
-        if model and listing == place.listing:
+        if model := self._opened(place):
             return model.engine.window
         return choose_window(await place.upstream.card(place.listing), self._configured_window(place))
+
+    def _opened(self, place: Place) -> Model | None:
+        listing, model = self._models.get(place.name, (None, None))
+        return model if listing == place.listing else None
 
     def _entry_for(self, listing: Listing) -> str | None:
         """An entry keyed by another spelling of this model's name, whose settings must not be bypassed."""
@@ -105,14 +125,15 @@ class Catalog:
         return max((entry.context for entry in sharing or [place.entry] if entry.context), default=None)
 
     async def _runner(self, place: Place) -> Runner:
-        key = place.upstream.name, place.listing.name, place.entry.family
+        key = place.upstream.name, place.listing.name, place.entry.family, place.entry.tokenizer
         listing, runner = self._runners.get(key, (None, None))
         if runner is None or listing != place.listing:
             backend = await place.upstream.backend()
             card = await backend.describe(place.listing.name, fully=True)
             _refuse_cloud(place.name, place.entry, card.remote)
             family = choose_family(place.name, place.entry, card, self.library)
-            runner = await open_runner(backend, card, family, choose_window(card, self._configured_window(place)))
+            window = choose_window(card, self._configured_window(place))
+            runner = await open_runner(backend, card, family, window, place.entry.tokenizer)
             self._runners[key] = place.listing, runner
         return runner
 

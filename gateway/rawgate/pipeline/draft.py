@@ -3,12 +3,16 @@
 from dataclasses import dataclass, field
 from typing import Literal
 
+from msgspec import structs
+
 from rawgate.core.events import Reasoning, Text
 from rawgate.core.request import Request
 from rawgate.parsing.events import BrokenCall, NoCall, Parsed, ParsedCall
 from rawgate.parsing.parser import Parser
+from rawgate.pipeline.generation import generate
 from rawgate.pipeline.stops import StopWords
 from rawgate.pipeline.turn import Turn
+from rawgate.prompt.escaping import Restoring
 
 Flow = Literal["all", "reasoning", "nothing"]  # what goes to the caller at once
 
@@ -29,7 +33,7 @@ class Draft:
 
 async def write_draft(turn: Turn, request: Request, prompt: str, flow: Flow, grammar: str | None = None) -> Draft:
     drafting = _Drafting(turn, request, prompt, flow)
-    return await drafting.close(await turn.generate(prompt, drafting, grammar=grammar))
+    return await drafting.close(await generate(turn, prompt, drafting, grammar=grammar))
 
 
 class _Drafting:
@@ -46,7 +50,8 @@ class _Drafting:
         self._text: list[str] = []
         self._reasoning: list[str] = []
         self._patience = _PATIENCE if contract.forced or contract.answer else None
-        self._enough = False
+        self._saying, self._thinking = Restoring(turn.escapes), Restoring(turn.escapes)
+        self._enough = self.discarded = False
 
     async def read(self, text: str, tokens: int) -> bool:
         self._raw.append(text)
@@ -57,7 +62,8 @@ class _Drafting:
 
     async def close(self, cut: bool) -> Draft:
         await self._route(self._parser.close(cut))
-        await self._say(self._stops.flush())
+        await self._think(self._thinking.flush())
+        await self._say(self._stops.feed(self._saying.flush()) + self._stops.flush())
         draft = self._draft
         draft.text, draft.reasoning, draft.raw = "".join(self._text), "".join(self._reasoning), "".join(self._raw)
         draft.cut, draft.stop_word = cut and not self._enough, self._stops.found
@@ -68,16 +74,26 @@ class _Drafting:
             if self._enough:
                 return
             if isinstance(item, Text):
-                await self._say(self._stops.feed(item.text))
-                self._enough = self._stops.found is not None or self._is_chatting(len(item.text))
+                await self._think(self._thinking.flush())
+                await self._say(self._stops.feed(self._saying.feed(item.text)))
+                self.discarded = self._is_chatting(len(item.text))
+                self._enough = self.discarded or self._stops.found is not None
             elif isinstance(item, Reasoning):
-                self._reasoning.append(item.text)
-                if self._flow != "nothing":
-                    await self._turn.outlet.think(item.text)
+                await self._think(self._thinking.feed(item.text))
             elif isinstance(item, NoCall):
                 self._draft.declined = True
+            elif isinstance(item, ParsedCall):
+                self._draft.calls.append(
+                    structs.replace(item, arguments=self._turn.escapes.restore_json(item.arguments))
+                )
             else:
                 self._draft.calls.append(item)
+
+    async def _think(self, text: str) -> None:
+        if text:
+            self._reasoning.append(text)
+            if self._flow != "nothing":
+                await self._turn.outlet.think(text)
 
     async def _say(self, text: str) -> None:
         self._text.append(text)

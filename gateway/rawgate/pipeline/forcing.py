@@ -6,9 +6,11 @@ from typing import Any
 
 from rawgate.core import jsontext
 from rawgate.core.request import Json
+from rawgate.grammars.calls import call_grammar
 from rawgate.parsing.events import BrokenCall, ParsedCall
 from rawgate.parsing.prefill import before_arguments, before_name
 from rawgate.pipeline.draft import write_draft
+from rawgate.pipeline.generation import generate
 from rawgate.pipeline.turn import Turn
 from rawgate.schemas.reduce import reduce
 
@@ -25,12 +27,14 @@ class Written:
 
 async def force_json(turn: Turn, prompt: str, schema: Json) -> Written:
     collector = _Collector()
-    cut = await turn.generate(prompt, collector, schema=schema)
+    cut = await generate(turn, prompt, collector, schema=schema)
     text = "".join(collector.parts)
     try:
         value, own_text = jsontext.leading(text)
     except ValueError as error:
         return Written(text, problem=f"it is not JSON ({error})", cut=cut)
+    if (restored := turn.escapes.restore_json(value)) != value:
+        value, own_text = restored, jsontext.dumps(restored)
     # A grammar allows blanks after the value, and a model may spend its last tokens on them. Only a number can go on.
     return Written(own_text, value, cut=cut and text[-1].isdigit() and isinstance(value, int | float))
 
@@ -40,8 +44,6 @@ async def force_call(turn: Turn, prompt: str, names: Sequence[str]) -> ParsedCal
     family = turn.model.family
     schemas = {name: _arguments_schema(turn.contract.checkers[name].reduced) for name in names}
     if turn.model.engine.constraints == "grammar" and family.call_patterns:
-        from rawgate.grammars.calls import call_grammar
-
         draft = await write_draft(turn, turn.request, prompt, "nothing", call_grammar(family, schemas))
         return next(iter(draft.calls), BrokenCall(draft.raw, "it wrote no call", cut=draft.cut))
     name = names[0]
@@ -70,6 +72,8 @@ def _names_schema(names: Sequence[str]) -> Json:
 
 class _Collector:
     """No parser reads constrained JSON: a marker inside one of its strings is text."""
+
+    discarded = False
 
     def __init__(self) -> None:
         self.parts: list[str] = []

@@ -2,31 +2,49 @@
 
 from msgspec import structs
 
+from rawgate.backends.base import Card
+from rawgate.config import ModelConfig
 from rawgate.core.errors import InvalidRequest
-from rawgate.core.request import Image, Message, Part, Request
+from rawgate.core.record import Record
+from rawgate.core.request import Message, Request
+from rawgate.families.spec import Family
 from rawgate.parsing.markers import readable_without
+from rawgate.parsing.writing import close_reasoning
 from rawgate.pipeline.model import Model
 from rawgate.prompt.history import normalise
 from rawgate.prompt.instructions import with_instructions
+from rawgate.prompt.media import without_media
+from rawgate.prompt.thinking import is_thinking
 
 
-def take_in(request: Request, model: Model) -> Request:
+def take_in(request: Request, model: Model, record: Record) -> Request:
+    if stripped := model.engine.stripped:
+        if request.tools:
+            _require_readable_calls(model)
+        if any(marker in close_reasoning(model.family) for marker in stripped) and is_thinking(model.family, request):
+            record.notices["thinking_off"] = "this Ollama erases the end of reasoning, which would run into the answer"
+            switches = dict.fromkeys(("enable_thinking", model.family.thinking_switch), False)
+            request = structs.replace(request, template_kwargs=request.template_kwargs | switches)
+    return complete(request, model.entry, model.card, model.family, record)
+
+
+def complete(request: Request, entry: ModelConfig, card: Card, family: Family, record: Record) -> Request:
     """A setting comes from the request, else the config, else the user's Modelfile, else the family."""
-    if request.tools:
-        _require_readable_calls(model)
-    messages = _with_modelfile(normalise(_without_media(request.messages, model)), model)
+    messages, not_shown = without_media(request.messages, request.model)
+    if not_shown:
+        record.notices["part_not_shown"] = f"{not_shown} parts became notes"
     return structs.replace(
         request,
-        messages=with_instructions(messages, request),
-        sampling=request.sampling.over(model.entry.sampling.over(model.card.sampling.over(model.family.sampling))),
-        max_tokens=request.max_tokens or model.entry.max_tokens,
-        stop=request.stop or tuple(word for word in model.card.stop if word and word not in model.family.stop),
+        messages=with_instructions(_with_modelfile(normalise(messages), card), request),
+        sampling=request.sampling.over(entry.sampling.over(card.sampling.over(family.sampling))),
+        max_tokens=request.max_tokens or entry.max_tokens,
+        stop=request.stop or tuple(word for word in card.stop if word and word not in family.stop),
     )
 
 
 def _require_readable_calls(model: Model) -> None:
     family, stripped = model.family, model.engine.stripped
-    if stripped and not readable_without(family, stripped):
+    if not readable_without(family, stripped):
         parser = f"add `PARSER {family.ollama_parsers[0]}` to its Modelfile, " if family.ollama_parsers else ""
         raise InvalidRequest(
             f"This Ollama erases {' '.join(sorted(stripped))} from the output of `{model.name}`, so its tool calls "
@@ -36,30 +54,11 @@ def _require_readable_calls(model: Model) -> None:
         )
 
 
-def _with_modelfile(messages: tuple[Message, ...], model: Model) -> tuple[Message, ...]:
+def _with_modelfile(messages: tuple[Message, ...], card: Card) -> tuple[Message, ...]:
     """Raw mode skips a Modelfile's SYSTEM and MESSAGE lines."""
-    if not model.card.system and not model.card.examples:
+    if not card.system and not card.examples:
         return messages
     leading = messages[:1] if messages and messages[0].role == "system" else ()
     has_system = any(message.role == "system" for message in messages)
-    system = leading if has_system else (Message("system", (model.card.system,)),)
-    return normalise((*system, *model.card.examples, *messages[len(leading) :]))
-
-
-def _without_media(messages: tuple[Message, ...], model: Model) -> list[Message]:
-    latest = max((index for index, message in enumerate(messages) if message.role == "user"), default=None)
-
-    def as_text(part: Part, index: int) -> str:
-        if isinstance(part, str):
-            return part
-        kind = "image" if isinstance(part, Image) else part.kind
-        if index == latest:
-            raise InvalidRequest(f"`{model.name}` cannot be given this {kind}.", f"messages[{index}].content")
-        return f"[Not shown to you: {kind}]"
-
-    return [
-        message
-        if all(isinstance(part, str) for part in message.parts)
-        else structs.replace(message, parts=tuple(as_text(part, index) for part in message.parts))
-        for index, message in enumerate(messages)
-    ]
+    system = leading if has_system else (Message("system", (card.system,)),)
+    return normalise((*system, *card.examples, *messages[len(leading) :]))

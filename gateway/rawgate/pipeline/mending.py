@@ -97,7 +97,7 @@ async def _retry(turn: Turn, draft: Draft, slots: list[_Slot]) -> None:
     """One new attempt that is shown the errors. Only its calls are used, so nothing already said is contradicted."""
     turn.record.mending.append("retried")
     request = after_calls(turn.request, draft, [(slot.call, slot.note) for slot in slots])
-    second = await write_draft(turn, request, turn.render(request), "nothing")
+    second = await write_draft(turn, request, await turn.render(request), "nothing")
     kept = [_identity(slot.call) for slot in slots if slot.finding is None]
     judged = (_judge(turn, call) for call in second.calls)
     offers = [offer for offer in judged if offer.finding is None and _identity(offer.call) not in kept]
@@ -114,7 +114,7 @@ async def _constrain(turn: Turn, draft: Draft, slot: _Slot, *, keep_values: bool
     if (name := _meant(turn, written)) is None:
         return
     turn.record.mending.append("constrained")
-    prompt = turn.render(after_calls(turn.request, draft, [(written, slot.note)]))
+    prompt = await turn.render(after_calls(turn.request, draft, [(written, slot.note)]))
     forced = _judge(turn, await force_call(turn, after_reasoning(turn.model.family, prompt), [name]))
     if forced.finding or not isinstance(forced.call, ParsedCall):
         return

@@ -1,6 +1,6 @@
 """A model that is ready to answer: its family, its template, and the engine that completes its prompts."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from msgspec import structs
 
@@ -10,7 +10,11 @@ from rawgate.core.errors import InvalidRequest
 from rawgate.families.detect import detect
 from rawgate.families.library import Library
 from rawgate.families.spec import Family
+from rawgate.guards.growth import Conversations
 from rawgate.parsing.markers import markers
+from rawgate.pipeline.meter import Meter
+from rawgate.pipeline.templates import choose_template
+from rawgate.prompt.escaping import Escaper
 from rawgate.prompt.template import Template
 
 DEFAULT_WINDOW = 16_384
@@ -23,6 +27,7 @@ class Runner:
     card: Card
     family: Family
     engine: Engine
+    meter: Meter
 
 
 @dataclass(frozen=True)
@@ -32,7 +37,10 @@ class Model:
     card: Card
     family: Family
     engine: Engine
+    meter: Meter
     template: Template
+    escaper: Escaper
+    conversations: Conversations = field(default_factory=Conversations)
 
 
 def choose_window(card: Card, configured: int | None) -> int:
@@ -42,10 +50,19 @@ def choose_window(card: Card, configured: int | None) -> int:
     return min(wanted, card.trained_window or wanted)
 
 
-async def open_runner(backend: Backend, card: Card, family: Family, window: int) -> Runner:
+async def open_runner(backend: Backend, card: Card, family: Family, window: int, tokenizer: str | None) -> Runner:
     plan = Plan(window=window, markers=markers(family), ollama_parsers=family.ollama_parsers)
     engine = await backend.open(card, plan)
-    return Runner(structs.replace(card, vocabulary=None), family, engine)
+    meter = await Meter.open(engine, card.vocabulary, tokenizer)
+    return Runner(structs.replace(card, vocabulary=None), family, engine, meter)
+
+
+def assemble(name: str, entry: ModelConfig, runner: Runner) -> Model:
+    """Compiles a template, so it belongs in a worker thread."""
+    card, family = runner.card, runner.family
+    template = choose_template(name, entry, family, card)
+    escaper = Escaper(template, markers(family), card.control_tokens)
+    return Model(name, entry, card, family, runner.engine, runner.meter, template, escaper)
 
 
 def choose_family(name: str, entry: ModelConfig, card: Card, library: Library) -> Family:

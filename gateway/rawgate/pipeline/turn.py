@@ -1,24 +1,18 @@
-"""One request on its model. Every prompt is rendered, and every generation is run, through here."""
+"""One request on its model: what every step shares. Every prompt is rendered through here."""
 
-from contextlib import aclosing
-from dataclasses import dataclass
-from typing import Protocol
+from dataclasses import dataclass, field
+from functools import partial
 
-from rawgate.backends.base import Completion, End
-from rawgate.core.record import Record
-from rawgate.core.request import Json, Request
+from rawgate.core.errors import ContextLost
+from rawgate.core.record import Cause, Record
+from rawgate.core.request import Request
+from rawgate.guards.loss import absent_from, with_sentinels
+from rawgate.parsing.writing import close_reasoning
 from rawgate.pipeline.model import Model
+from rawgate.pipeline.offload import offload
 from rawgate.pipeline.outlet import Outlet
-from rawgate.pipeline.stops import StopWords
+from rawgate.prompt.escaping import Escapes
 from rawgate.schemas.contract import Contract
-
-# Hanging up forfeits Ollama's token count, so after a family's stop word the end gets a moment to arrive.
-_GRACE_TOKENS = 4
-
-
-class Reader(Protocol):
-    async def read(self, text: str, tokens: int) -> bool:
-        """Takes the next part of the output. True ends the generation."""
 
 
 @dataclass
@@ -28,38 +22,32 @@ class Turn:
     contract: Contract
     record: Record
     outlet: Outlet
+    escapes: Escapes = field(default_factory=Escapes)
 
-    def render(self, request: Request) -> str:
-        return self.model.template.render(request)
+    async def render(self, request: Request) -> str:
+        prompt, absent = await offload(request.size, partial(self._render, request))
+        if self.escapes.originals:
+            self.record.notices["escaped"] = f"{len(self.escapes.originals)} kinds of control token were kept as text"
+        if absent:
+            self.lose(
+                "template",
+                f"The chat template {self.model.template.origin} left {absent} out of the prompt.",
+                "Use a template that shows it; without `template:` the family's own is used.",
+            )
+        return prompt
 
-    async def generate(
-        self, prompt: str, reader: Reader, *, schema: Json | None = None, grammar: str | None = None
-    ) -> bool:
-        """True if the token limit cut the output."""
-        model = self.model
-        completion = Completion(
-            prompt=prompt.removeprefix(model.card.bos or model.family.bos) if model.engine.adds_bos else prompt,
-            max_tokens=min(self.request.max_tokens or model.engine.window, model.engine.window),
-            sampling=self.request.sampling,
-            stop=model.family.stop,
-            schema=schema,
-            grammar=grammar,
-        )
-        stops = StopWords(completion.stop)  # some backends ignore them
-        end, tokens, overrun = End(), 0, 0
-        async with aclosing(model.engine.generate(completion)) as output:
-            async for item in output:
-                if isinstance(item, End):
-                    end = item
-                elif stops.found is None:
-                    tokens += item.tokens
-                    if await reader.read(stops.feed(item.text), item.tokens):
-                        break
-                elif (overrun := overrun + item.tokens) > _GRACE_TOKENS:
-                    break
-        await reader.read(stops.flush(), 0)
-        if not self.record.generations:
-            self.record.reported_tokens, self.record.cached_tokens = end.prompt_tokens, end.cached_tokens
-        self.record.generations += 1
-        self.record.output_tokens += end.output_tokens or tokens
-        return end.cut and stops.found is None
+    def lose(self, cause: Cause, evidence: str, remedy: str) -> None:
+        """Agents never see a warning inside a 200, so by default a loss ends the request."""
+        self.record.losses.setdefault(cause, evidence)
+        if self.model.entry.on_context_loss == "error":
+            raise ContextLost(f"{evidence} {remedy}")
+
+    def _render(self, request: Request) -> tuple[str, str | None]:
+        template = self.model.template
+        request = self.model.escaper.escape(request, self.escapes)
+        prompt = template.render(request)
+        absent = absent_from(prompt, request, close_reasoning(self.model.family).strip())
+        if not absent and not template.built_in:
+            marked = with_sentinels(request)
+            absent = absent_from(template.render(marked), marked)
+        return prompt, absent

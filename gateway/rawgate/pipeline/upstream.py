@@ -7,7 +7,9 @@ from rawgate.backends import connect
 from rawgate.backends.base import Backend, Card, Listing
 from rawgate.backends.http import Http
 from rawgate.config import BackendConfig
+from rawgate.core.errors import GatewayError
 
+_READY_SECONDS = 3
 _FRESH_SECONDS = 2.0  # how long a model that was pulled or replaced can go unnoticed
 
 
@@ -44,6 +46,16 @@ class Upstream:
             if or_lone and len(listings) == 1 and (await self.backend()).one_model:
                 return next(iter(listings.values()))
         return None
+
+    async def state(self) -> str:
+        """Either "ok" or what is wrong."""
+        try:
+            await asyncio.wait_for(self.listings(max_age=0), _READY_SECONDS)
+        except GatewayError as error:
+            return error.message
+        except TimeoutError:
+            return f"{self.http.where} did not answer in {_READY_SECONDS} seconds."
+        return "ok"
 
     async def card(self, listing: Listing) -> Card:
         if (card := self._cards.get(listing)) is None:

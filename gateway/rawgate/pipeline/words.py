@@ -14,7 +14,7 @@ async def in_words(turn: Turn, first: Draft) -> Draft:
     turn.record.mending.append("in_words")
     family, said = turn.model.family, turn.outlet.said
     request = structs.replace(turn.request, tools=())
-    prompt = before_answer(family, after_reasoning(family, turn.render(request), first.reasoning)) + said
+    prompt = before_answer(family, after_reasoning(family, await turn.render(request), first.reasoning)) + said
     draft = await write_draft(turn, request, prompt, "nothing" if said else "all")
     if said:
         await turn.outlet.say(draft.text.removeprefix(said))

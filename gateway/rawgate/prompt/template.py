@@ -14,7 +14,7 @@ from rawgate.core.errors import ConfigError, InvalidRequest
 from rawgate.core.request import Request
 from rawgate.families.spec import Family
 from rawgate.prompt.environment import BUILT_IN, built_in_environment, folder_environment, third_party_environment
-from rawgate.prompt.variables import template_variables
+from rawgate.prompt.variables import template_variables, with_string_arguments
 
 
 class Template:
@@ -25,6 +25,7 @@ class Template:
     ) -> None:
         self.family, self.origin = family, origin
         self._compiled, self._own = compiled, own
+        self.built_in = own and origin == Path(origin).name
         self._tokens = {"bos_token": bos, "eos_token": eos}
 
     @classmethod
@@ -55,7 +56,10 @@ class Template:
         variables = template_variables(self.family, request, with_turns=self._own) | self._tokens
         compiled = self._compiled()
         try:
-            return compiled.render(variables)
+            try:
+                return compiled.render(variables)
+            except TypeError:  # some publishers' templates join the arguments to a string
+                return compiled.render(with_string_arguments(variables))
         except Exception as error:  # a template is a program, and can fail in any way
             cause = str(error) if isinstance(error, jinja2.TemplateError) else f"{type(error).__name__}: {error}"
             message = f"The chat template {self.origin} cannot render this request: {cause}"

@@ -1,5 +1,8 @@
 """Builds the variables that a template is rendered with."""
 
+import copy
+
+from rawgate.core import jsontext
 from rawgate.core.request import Json, Message, Request, Tool
 from rawgate.families.spec import Family
 from rawgate.prompt.call_ids import rewrite_ids
@@ -29,6 +32,13 @@ def template_variables(family: Family, request: Request, *, with_turns: bool) ->
         variables["system"], variables["turns"] = split_turns(messages)
         variables["thinking"] = is_thinking(family, request)
     return variables
+
+
+def with_string_arguments(variables: Json) -> Json:
+    messages = copy.deepcopy(variables["messages"])
+    for call in (call for message in messages for call in message.get("tool_calls", ())):
+        call["function"]["arguments"] = jsontext.dumps(call["function"]["arguments"])
+    return variables | {"messages": messages}
 
 
 def _message(message: Message) -> Json:

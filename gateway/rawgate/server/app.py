@@ -2,6 +2,7 @@
 
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
+from pathlib import Path
 
 from starlette.applications import Starlette
 from starlette.exceptions import HTTPException
@@ -11,26 +12,38 @@ from starlette.routing import Route
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from rawgate.backends.http import HOP_HEADER
-from rawgate.config import Config
+from rawgate.config import AuditConfig, Config
 from rawgate.core.errors import GatewayError, InvalidRequest
 from rawgate.pipeline.catalog import Catalog
 from rawgate.protocols.base import Exchange
 from rawgate.protocols.chat import Chat
-from rawgate.server import listing
+from rawgate.server import listing, monitoring
 from rawgate.server.delivery import send_json
 from rawgate.server.generation import Generation
+from rawgate.telemetry.hub import Telemetry
 
 
 def create_app(config: Config) -> ASGIApp:
-    catalog = Catalog(config)
+    catalog, audit = Catalog(config), config.audit_log or AuditConfig(path="")
+    telemetry = Telemetry(
+        capture=config.capture,
+        audit_path=Path(audit.path) if audit.path else None,
+        audit_bytes=int(audit.max_megabytes * 2**20),
+        audit_keep=audit.keep,
+    )
 
     @asynccontextmanager
     async def lifespan(_: Starlette) -> AsyncIterator[None]:
         yield
         await catalog.aclose()
+        telemetry.close()
 
     app = Starlette(
-        routes=[Route("/v1/chat/completions", Generation(Chat, catalog), methods=["POST"]), *listing.routes(catalog)],
+        routes=[
+            Route("/v1/chat/completions", Generation(Chat, catalog, telemetry), methods=["POST"]),
+            *listing.routes(catalog),
+            *monitoring.routes(catalog, telemetry),
+        ],
         exception_handlers={GatewayError: _error_reply, HTTPException: _error_reply},
         lifespan=lifespan,
     )

@@ -10,6 +10,7 @@ from starlette.types import Receive, Send
 from rawgate.core import jsontext
 from rawgate.core.errors import GatewayError
 from rawgate.core.events import Emit, Event, Finish, Heartbeat, Reply
+from rawgate.core.record import Record
 from rawgate.core.request import Json
 from rawgate.protocols.base import Exchange
 
@@ -24,9 +25,23 @@ async def send_json(send: Send, status: int, body: Json, headers: Headers) -> No
     await send({"type": "http.response.body", "body": data})
 
 
+def report(record: Record) -> Headers:
+    """What is known by the time that the status line goes out."""
+    values = {
+        b"x-request-id": record.id,
+        b"x-rawgate-expected-tokens": record.expected_tokens,
+        b"x-rawgate-reported-tokens": record.reported_tokens,
+        b"x-rawgate-counting": record.counting,
+        b"x-rawgate-context-loss": ", ".join(record.losses),
+        b"x-rawgate-guards": ", ".join(record.trips),
+        b"x-rawgate-notices": ", ".join(record.notices),
+    }
+    return [(name, str(value).encode()) for name, value in values.items() if value]
+
+
 class Delivery:
-    def __init__(self, exchange: Exchange, send: Send) -> None:
-        self._exchange, self._send = exchange, send
+    def __init__(self, exchange: Exchange, record: Record, send: Send) -> None:
+        self._exchange, self._record, self._send = exchange, record, send
         self._events: list[Event] = []
         self._opened = self._ended = False
         self._sent_at = time.monotonic()
@@ -58,17 +73,18 @@ class Delivery:
     async def _collect(self, event: Event) -> None:
         self._events.append(event)
         if isinstance(event, Finish):
-            await send_json(self._send, 200, self._exchange.whole(Reply.collect(self._events)), [])
+            await send_json(self._send, 200, self._exchange.whole(Reply.collect(self._events)), report(self._record))
 
     async def _stream(self, event: Event) -> None:
         await self._write(self._exchange.frame(event), last=isinstance(event, Finish))
 
     async def _fail(self, error: GatewayError) -> None:
+        self._record.outcome = error.code
         if self._opened:
             await self._write(self._exchange.error_frame(error), last=True)
         else:
             self._ended = True
-            await send_json(self._send, error.status, self._exchange.error_body(error), [])
+            await send_json(self._send, error.status, self._exchange.error_body(error), report(self._record))
 
     async def _write(self, frame: bytes, *, last: bool) -> None:
         self._sent_at = time.monotonic()
@@ -80,5 +96,5 @@ class Delivery:
             self._opened = True
             kind = self._exchange.stream_type.encode()
             headers = [(b"content-type", kind), (b"cache-control", b"no-cache"), (b"x-accel-buffering", b"no")]
-            await self._send({"type": "http.response.start", "status": 200, "headers": headers})
+            await self._send({"type": "http.response.start", "status": 200, "headers": headers + report(self._record)})
         await self._send({"type": "http.response.body", "body": frame, "more_body": not last})

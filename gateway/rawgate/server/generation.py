@@ -1,35 +1,61 @@
 """The endpoint that every protocol's generating route shares."""
 
+import asyncio
+import time
 from functools import partial
 
 from starlette.requests import ClientDisconnect
 from starlette.types import Receive, Scope, Send
 
-from rawgate.core.errors import GatewayError, RequestTooLarge
+from rawgate.core.errors import DeadlineExceeded, GatewayError, RequestTooLarge
+from rawgate.core.events import Emit
 from rawgate.core.record import Record
+from rawgate.core.request import Request
 from rawgate.pipeline.answer import answer
 from rawgate.pipeline.catalog import Catalog
+from rawgate.pipeline.offload import offload
 from rawgate.protocols.base import Exchange, read_body
-from rawgate.server.delivery import Delivery, send_json
+from rawgate.server.delivery import Delivery, report, send_json
+from rawgate.telemetry.hub import Telemetry
 
 MAX_BODY = 32 * 2**20
 
 
 class Generation:
-    def __init__(self, protocol: type[Exchange], catalog: Catalog) -> None:
-        self._protocol, self._catalog = protocol, catalog
+    def __init__(self, protocol: type[Exchange], catalog: Catalog, telemetry: Telemetry) -> None:
+        self._protocol, self._catalog, self._telemetry = protocol, catalog, telemetry
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        record = Record(self._protocol.protocol, capture=self._telemetry.captures)
         try:
-            exchange = self._protocol(read_body(await receive_body(receive, MAX_BODY)))
+            data = await receive_body(receive, MAX_BODY)
+            exchange = await offload(len(data), lambda: self._protocol(read_body(data)))
+            request = exchange.request
+            record.stream, record.request = request.stream, request if record.capture else None
+            heartbeat = self._catalog.config.entry(request.model).heartbeat_seconds
+            await Delivery(exchange, record, send).run(partial(self._work, request, record), receive, heartbeat)
         except GatewayError as error:
-            return await send_json(send, error.status, self._protocol.error_body(error), [])
+            record.outcome = error.code
+            await send_json(send, error.status, self._protocol.error_body(error), report(record))
         except ClientDisconnect:
-            return None
-        heartbeat = self._catalog.config.entry(exchange.request.model).heartbeat_seconds
-        record = Record(exchange.protocol)
-        work = partial(answer, exchange.request, self._catalog, record)
-        return await Delivery(exchange, send).run(work, receive, heartbeat)
+            pass
+        finally:
+            record.seconds = time.monotonic() - record.started
+            self._telemetry.end(record)
+
+    async def _work(self, request: Request, record: Record, emit: Emit) -> None:
+        place = await self._catalog.locate(request.model)
+        record.model, record.backend = place.name, place.upstream.name
+        self._telemetry.begin(record)
+        seconds = place.entry.timeout_seconds
+        try:
+            async with asyncio.timeout(seconds - (time.monotonic() - record.started)):
+                await answer(request, place, self._catalog, record, emit)
+        except TimeoutError:
+            record.trips["deadline"] = f"{seconds:g} seconds"
+            raise DeadlineExceeded(
+                f"No reply within {seconds:g} seconds. Raise `timeout_seconds` to wait longer."
+            ) from None
 
 
 async def receive_body(receive: Receive, limit: int) -> bytes:

@@ -6,12 +6,9 @@ from starlette.requests import Request
 from starlette.responses import JSONResponse
 from starlette.routing import Route
 
-from rawgate.core.errors import BackendUnavailable, GatewayError
+from rawgate.core.errors import BackendUnavailable
 from rawgate.core.request import Json
 from rawgate.pipeline.catalog import Catalog
-from rawgate.pipeline.upstream import Upstream
-
-_READY_SECONDS = 3
 
 
 def routes(catalog: Catalog) -> list[Route]:
@@ -23,7 +20,7 @@ def routes(catalog: Catalog) -> list[Route]:
     async def models(_: Request) -> JSONResponse:
         results = await asyncio.gather(*map(describe, await catalog.names()), return_exceptions=True)
         data = [result for result in results if isinstance(result, dict)]
-        if not data and "ok" not in (states := await _states(catalog)).values():
+        if not data and "ok" not in (states := await catalog.states()).values():
             raise BackendUnavailable(" ".join(states.values()))
         return JSONResponse({"object": "list", "data": data})
 
@@ -35,7 +32,7 @@ def routes(catalog: Catalog) -> list[Route]:
 
     async def ready(_: Request) -> JSONResponse:
         # Anyone may ask, so the reply holds no address.
-        states = {name: "ok" if state == "ok" else "down" for name, state in (await _states(catalog)).items()}
+        states = {name: "ok" if state == "ok" else "down" for name, state in (await catalog.states()).items()}
         is_ready = "ok" in states.values()
         return JSONResponse({"status": "ok" if is_ready else "down", "backends": states}, 200 if is_ready else 503)
 
@@ -45,17 +42,3 @@ def routes(catalog: Catalog) -> list[Route]:
         Route("/health", health),
         Route("/ready", ready),
     ]
-
-
-async def _states(catalog: Catalog) -> dict[str, str]:
-    return dict(zip(catalog.upstreams, await asyncio.gather(*map(_state, catalog.upstreams.values())), strict=True))
-
-
-async def _state(upstream: Upstream) -> str:
-    try:
-        await asyncio.wait_for(upstream.listings(max_age=0), _READY_SECONDS)
-    except GatewayError as error:
-        return error.message
-    except TimeoutError:
-        return f"{upstream.http.where} did not answer in {_READY_SECONDS} seconds."
-    return "ok"

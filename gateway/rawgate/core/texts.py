@@ -1,0 +1,29 @@
+"""Small operations on text that arrives in pieces, and on the text inside JSON."""
+
+import re
+from collections.abc import Callable, Collection
+from typing import Any
+
+
+class Prefixes:
+    """Finds the end of a text that may be the start of one of some words, and so has to wait."""
+
+    def __init__(self, words: Collection[str]) -> None:
+        self._words, self._longest = words, max(map(len, words), default=0)
+        self.initials = re.compile("|".join({re.escape(word[0]): None for word in words}) or "(?!)")
+
+    def split(self, text: str) -> tuple[str, str]:
+        for start in self.initials.finditer(text, max(len(text) - self._longest + 1, 0)):
+            tail = text[start.start() :]
+            if any(word.startswith(tail) for word in self._words):
+                return text[: start.start()], tail
+        return text, ""
+
+
+def map_strings(value: Any, change: Callable[[str], str]) -> Any:
+    """A copy of a JSON value with every string changed, keys too."""
+    if isinstance(value, str):
+        return change(value)
+    if isinstance(value, dict):
+        return {change(key): map_strings(item, change) for key, item in value.items()}
+    return [map_strings(item, change) for item in value] if isinstance(value, list) else value

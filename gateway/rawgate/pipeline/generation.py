@@ -1,0 +1,98 @@
+"""Runs one generation on the backend, with the checks that every generation gets."""
+
+import time
+from contextlib import aclosing
+from typing import Protocol
+
+from msgspec import structs
+
+from rawgate.backends.base import Chunk, Completion, End
+from rawgate.core.request import Json
+from rawgate.pipeline.context import count_and_fit, verify
+from rawgate.pipeline.meter import Count
+from rawgate.pipeline.stops import StopWords
+from rawgate.pipeline.turn import Turn
+
+# Hanging up forfeits Ollama's token count, so after a family's stop word the end gets a moment to arrive.
+_GRACE_TOKENS = 4
+
+
+class Reader(Protocol):
+    @property
+    def discarded(self) -> bool:
+        """Whether it ended the generation because another one is to take its place."""
+
+    async def read(self, text: str, tokens: int) -> bool:
+        """Takes the next part of the output. True ends the generation."""
+
+
+async def generate(
+    turn: Turn, prompt: str, reader: Reader, *, schema: Json | None = None, grammar: str | None = None
+) -> bool:
+    """True if the token limit cut the output."""
+    model = turn.model
+    if model.engine.adds_bos:
+        prompt = prompt.removeprefix(model.card.bos or model.family.bos)
+    count = await count_and_fit(turn, prompt)
+    room = model.engine.window - max(count.at_least, 0)
+    completion = Completion(
+        prompt=prompt,
+        max_tokens=min(turn.request.max_tokens or room, room),
+        sampling=turn.request.sampling,
+        stop=model.family.stop,
+        schema=schema,
+        grammar=grammar,
+    )
+    return await _Generation(turn, completion, count, reader).run()
+
+
+class _Generation:
+    def __init__(self, turn: Turn, completion: Completion, count: Count, reader: Reader) -> None:
+        self._turn, self._completion, self._count, self._reader = turn, completion, count, reader
+        self._stops = StopWords(completion.stop)  # some backends ignore them
+        self._written: list[str] = []
+        self._tokens = self._overrun = 0
+        self._counted: int | None = None
+
+    async def run(self) -> bool:
+        turn, prompt, end = self._turn, self._completion.prompt, None
+        turn.record.generations += 1
+        try:
+            end = await self._stream()
+        finally:
+            turn.record.output_tokens += (end and end.output_tokens) or self._tokens
+            if turn.record.capture:
+                turn.record.transcript.append((prompt, "".join(self._written)))
+        await self._reader.read(self._stops.flush(), 0)
+        if end is None and self._reader.discarded:
+            return False
+        if end is None:
+            end = End(prompt_tokens=self._counted or await turn.model.engine.recount(prompt))
+        await verify(turn, prompt, self._count, structs.replace(end, prompt_tokens=end.prompt_tokens or self._counted))
+        return end.cut and self._stops.found is None
+
+    async def _stream(self) -> End | None:
+        """None if we hung up."""
+        async with aclosing(self._turn.model.engine.generate(self._completion)) as output:
+            async for item in output:
+                if isinstance(item, End):
+                    return item
+                if not self._written:
+                    await self._begin(item)
+                self._written.append(item.text)
+                if self._stops.found is None:
+                    self._tokens += item.tokens
+                    if await self._reader.read(self._stops.feed(item.text), item.tokens):
+                        break
+                else:
+                    self._overrun += item.tokens
+                    if self._overrun > _GRACE_TOKENS:
+                        break
+        return None
+
+    async def _begin(self, chunk: Chunk) -> None:
+        turn, self._counted = self._turn, chunk.prompt_tokens
+        if turn.record.first_token_seconds is None:
+            turn.record.first_token_seconds = time.monotonic() - turn.record.started
+        if self._counted and self._counted < self._count.floor:  # found before any text has gone out
+            await verify(turn, self._completion.prompt, self._count, End(prompt_tokens=self._counted))
