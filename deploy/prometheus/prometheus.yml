@@ -1,0 +1,17 @@
+global:
+  scrape_interval: 15s
+  evaluation_interval: 15s
+
+rule_files:
+  - rules.yml
+
+alerting:
+  alertmanagers:
+    - static_configs:
+        - targets: ["127.0.0.1:9093"]
+
+scrape_configs:
+  # The rules and the dashboard find the gateway by this job name.
+  - job_name: rawgate
+    static_configs:
+      - targets: ["127.0.0.1:11500"]
