@@ -1,11 +1,15 @@
 """Turns a GGUF vocabulary into a `tokenizers` tokenizer."""
 
+import zlib
 from collections.abc import Iterator
+from typing import cast
 
-from tokenizers import AddedToken, CompiledTokenizer, Regex, Tokenizer, models, normalizers, pre_tokenizers
+import msgspec
+from tokenizers import AddedToken, Regex, Tokenizer, models, normalizers, pre_tokenizers
 
 from rawgate.core.vocabulary import CONTROL, USER_DEFINED, Vocabulary
 from rawgate.counting import ways
+from rawgate.counting.tally import Tally
 from rawgate.counting.ways import Way
 
 _UNKNOWN = 2
@@ -13,38 +17,43 @@ _SPACE = "▁"
 
 
 class Blueprint:
-    """A vocabulary in the library's own memory, which can be compiled for any way of splitting."""
+    """A vocabulary, packed small, which can be compiled for any way of splitting."""
 
     def __init__(self, vocabulary: Vocabulary) -> None:
         """Raises ValueError for a vocabulary of another kind."""
         ids = {token: index for index, token in enumerate(vocabulary.tokens) if token}
         self._bytes = False
         if ways.merges_characters(vocabulary):
-            self.ways, merges = ways.for_characters(vocabulary), list(_listed_merges(vocabulary, ids))
+            known, merges = ways.for_characters(vocabulary), list(_listed_merges(vocabulary, ids))
         elif vocabulary.kind == "gpt2":
-            self.ways, merges = ways.for_bytes(vocabulary.pre), list(_listed_merges(vocabulary, ids))
+            known, merges = ways.for_bytes(vocabulary.pre), list(_listed_merges(vocabulary, ids))
             self._bytes = True
         elif vocabulary.kind == "llama":
-            self.ways, merges = ways.for_scores(vocabulary.adds_space), _scored_merges(vocabulary, ids)
+            known, merges = ways.for_scores(vocabulary.adds_space), _scored_merges(vocabulary, ids)
         else:
             raise ValueError(f"unknown kind of vocabulary: {vocabulary.kind!r}")
         if not merges:
             raise ValueError("the vocabulary has no merges")
-        self._special = sorted(vocabulary.of_type(CONTROL, USER_DEFINED, _UNKNOWN) - {""})
-        self._model = models.BPE(ids, merges, byte_level=self._bytes, byte_fallback=not self._bytes)
+        self._special = vocabulary.of_type(CONTROL, USER_DEFINED, _UNKNOWN) - {""}
+        self.ways = ways.with_promotions(known, ids.keys() - self._special) if self._bytes else known
+        # As JSON, because the library reads that without holding the GIL, and its editable model is 20 times larger.
+        model = {"type": "BPE", "vocab": ids, "merges": merges}
+        flags = {"byte_level": self._bytes, "byte_fallback": not self._bytes}
+        self._packed = zlib.compress(msgspec.json.encode({"version": "2.0", "model": model | flags}), 1)
 
-    def compile(self, way: Way) -> CompiledTokenizer:
-        """Not thread-safe."""
-        self._model.ignore_merges = way.whole_words
-        tokenizer = Tokenizer(self._model)
-        tokenizer.add_tokens([AddedToken(token, normalized=False, rstrip=way.strips) for token in self._special])
+    def compile(self, way: Way) -> Tally:
+        tokenizer = Tokenizer.from_str(zlib.decompress(self._packed).decode())
+        cast(models.BPE, tokenizer.model).ignore_merges = way.whole_words
+        special = self._special | way.promoted
+        added = [AddedToken(token, normalized=False, rstrip=way.strips_after(token)) for token in sorted(special)]
+        tokenizer.add_tokens(added)
         if way.patterns:
             splits = [pre_tokenizers.Split(Regex(pattern)) for pattern in way.patterns]
             tokenizer.pre_tokenizer = pre_tokenizers.Sequence(splits)
         if not self._bytes:
             prefix = [normalizers.Prepend(_SPACE)] if way.space_prefix else []
             tokenizer.normalizer = normalizers.Sequence([*prefix, normalizers.Replace(" ", _SPACE)])
-        return tokenizer.compile()
+        return Tally(tokenizer.compile(), special)
 
 
 def _listed_merges(vocabulary: Vocabulary, ids: dict[str, int]) -> Iterator[tuple[str, str]]:

@@ -24,17 +24,18 @@ patterns:
   - &unmarked-one-digit |-
     [^\r\n\p{L}\p{N}]?[\p{L}&&[^a-z]]*[\p{L}&&[^A-Z]]+|[^\r\n\p{L}\p{N}]?[\p{L}&&[^a-z]]+[\p{L}&&[^A-Z]]*|\p{N}| ?[^\s\p{L}\p{N}]+[\r\n/]*|\s*[\r\n]+|\s+(?!\S)|\s+
 
-# `splits` holds the variants that engines use under these names, the likeliest first.
+# `splits` holds the variants that releases of llama.cpp use under these names, the likeliest first.
+# `go`: what Ollama's Go engine usually takes instead.
 # `whole_words`: llama.cpp takes a piece that is a token as it is, without merging up to it.
 rules:
   - names: ["", default]
-    splits:
-      - ['[\p{P}$+<=>^~|]+', *words, '\p{N}+', '[0-9][0-9][0-9]']
-      - [*words]
+    splits: [['[\p{P}$+<=>^~|]+', *words, '\p{N}+', '[0-9][0-9][0-9]']]
+    go: [[*words]]
   - names: [gpt-2, phi-2, mpt, olmo, jais, exaone4, gigachat, mellum, trillion, granite-docling]
     splits: [[*words]]
   - names: [smollm, starcoder, refact, command-r, codeshell, exaone, minerva-7b, mellum2]
     splits: [['\p{N}', *words]]
+    go: [[*three-digits], ['\p{N}', *words]]
   - names: [llama3, llama-v3, llama-bpe, falcon3, falcon-h1, midm-2.0, lfm2, glm4, glm5]
     splits: [[*three-digits]]
     whole_words: true
@@ -43,13 +44,16 @@ rules:
   - names: [qwen2, deepseek-r1-qwen, stablelm2, hunyuan, megrez, solar-open, grok-2, kormo]
     splits: [[*one-digit]]
   - names: [qwen35]
-    splits: [[*one-digit-with-marks], [*one-digit]]
+    splits: [[*one-digit-with-marks]]
+    go: [[*one-digit]]
   - names: [laguna]
     splits: [['[^\n]+|\n+', *one-digit]]
   - names: [gpt-4o, llama4, minimax-m2, kanana2]
-    splits: [[*unmarked-three-digits], [*ascii-cased-three-digits], [*cased-three-digits]]
+    splits: [[*unmarked-three-digits], [*ascii-cased-three-digits]]
+    go: [[*cased-three-digits]]
   - names: [tekken, pixtral]
-    splits: [[*unmarked-one-digit], [*ascii-cased-one-digit], [*cased-one-digit], [*three-digits]]
+    splits: [[*unmarked-one-digit], [*ascii-cased-one-digit], [*three-digits]]
+    go: [[*cased-one-digit]]
     whole_words: true
   - names: [tiny_aya, cohere2moe]
     splits: [['\d{1,3}(?=(?:\d{3})*\b)', *cased-three-digits]]
@@ -77,3 +81,12 @@ rules:
 
 # Ollama's Go engine mostly goes by the architecture and not by the name, so any of these may be in use.
 common: [[*three-digits], [*one-digit], [*words], [*cased-three-digits], [*cased-one-digit]]
+
+# llama.cpp takes these for special tokens whatever their type. Which of them it does so for depends on its release.
+promoted: ["</s>", "<eos>", "<|end|>", "<|endoftext|>", "<|end_of_text|>", "<|eot_id|>", "<|eom_id|>", "<|im_end|>",
+           "<end_of_turn>", "<EOT>", "_<EOT>", "<PRE>", "<SUF>", "<MID>", "▁<PRE>", "▁<SUF>", "▁<MID>", "<fim_prefix>",
+           "<fim_suffix>", "<fim_middle>", "<fim_pad>", "<|fim_prefix|>", "<|fim_suffix|>", "<|fim_middle|>",
+           "<|fim_pad|>", "<|repo_name|>", "<|file_sep|>", "<reponame>", "<turn|>", "<|eot|>", "[EOS]", "[EOT]"]
+
+# Where special tokens swallow the whitespace after them, these do not.
+unstripped: ["<unk>", "<s>", "<|endoftext|>"]

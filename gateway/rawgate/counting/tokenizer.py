@@ -7,10 +7,9 @@ from typing import TYPE_CHECKING
 
 from rawgate.core.errors import ConfigError
 from rawgate.core.vocabulary import Vocabulary
+from rawgate.counting.tally import Tally
 
 if TYPE_CHECKING:
-    from tokenizers import CompiledTokenizer
-
     from rawgate.counting.building import Blueprint
 
 log = logging.getLogger(__name__)
@@ -19,17 +18,17 @@ log = logging.getLogger(__name__)
 CALIBRATION = (
     "Ask McDonald's iPhone: it's 1234567 or 2024, don't.\n\n"
     '{"a": [10, 200]},\n\tself.getName(x_id);\n// y\r\n'
-    "    Việc nghiệp, हिन्दी में, 中文。\u00a0\u00a0fin"
+    "    Việc nghiệp, हिन्दी में, 中文。\u00a0\u00a0fin \u00a0de</s> ok"
 )
 
 
 class Tokenizer:
-    def __init__(self, compiled: "CompiledTokenizer", blueprint: "Blueprint | None" = None) -> None:
+    def __init__(self, tally: Tally, blueprint: "Blueprint | None" = None) -> None:
         from tokenizers import set_max_threads
 
         # By default a long text is spread over a pool with a thread for each core, and the model needs those cores.
         set_max_threads(1)
-        self._compiled, self._blueprint = compiled, blueprint
+        self._tally, self._blueprint = tally, blueprint
         self._others = blueprint.ways[1:] if blueprint else []
         self._way = blueprint.ways[0] if blueprint else None
         self._sample: tuple[str, int] | None = None
@@ -54,13 +53,13 @@ class Tokenizer:
         try:
             loaded = tokenizers.Tokenizer.from_file(path)
             loaded.truncation = loaded.padding = None
-            return cls(loaded.compile())
+            return cls(Tally(loaded.compile(), frozenset()))
         except Exception as error:
             raise ConfigError(f"{path}: cannot be read as a tokenizer.json: {error}") from error
 
     def count(self, text: str) -> int:
         """Without BOS. The text of a special token counts as that token."""
-        return _count(self._compiled, text)
+        return self._tally.count(text)
 
     def fit(self, text: str, reported: int) -> bool:
         """Looks for a way of splitting that counts `text` as `reported`. May take seconds.
@@ -77,20 +76,12 @@ class Tokenizer:
         if self._blueprint is None or self._way is None:
             return False
         for way in tuple(self._others):
-            compiled = self._blueprint.compile(way)
-            if self._sample and _count(compiled, self._sample[0]) != self._sample[1]:
+            tally = self._blueprint.compile(way)
+            if self._sample and tally.count(self._sample[0]) != self._sample[1]:
                 self._others.remove(way)  # so that it is not compiled again
-            elif _count(compiled, text) == reported:
+            elif tally.count(text) == reported:
                 self._others.remove(way)
                 self._others.append(self._way)
-                self._way, self._compiled = way, compiled
+                self._way, self._tally = way, tally
                 return True
         return False
-
-
-def _count(compiled: "CompiledTokenizer", text: str) -> int:
-    try:
-        return len(compiled.encode(text, add_special_tokens=False))
-    except (UnicodeError, TypeError):  # a lone surrogate, which a backend reads as U+FFFD
-        whole = text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
-        return len(compiled.encode(whole, add_special_tokens=False))

@@ -1,10 +1,12 @@
 """The ways in which engines cut a text before they merge it into tokens. One vocabulary gets several."""
 
+from collections.abc import Set
 from functools import cache
 from importlib.resources import files
 
 import msgspec
 from msgspec import Struct
+from msgspec.structs import replace
 
 from rawgate.core.vocabulary import Vocabulary
 
@@ -16,11 +18,16 @@ class Way(Struct, frozen=True):
     whole_words: bool = False  # a piece that is a token is taken without merging
     space_prefix: bool = False  # a space goes before the text, and after each special token
     strips: bool = False  # special tokens swallow the whitespace after them
+    promoted: frozenset[str] = frozenset()  # ordinary tokens that are matched like special ones
+
+    def strips_after(self, token: str) -> bool:
+        return self.strips and token not in _table().unstripped
 
 
 class _Rule(Struct, frozen=True):
     names: tuple[str, ...] = ()
     splits: tuple[Patterns, ...] = ()
+    go: tuple[Patterns, ...] = ()
     whole_words: bool = False
     characters: bool = False
 
@@ -28,6 +35,8 @@ class _Rule(Struct, frozen=True):
 class _Table(Struct):
     rules: tuple[_Rule, ...]
     common: tuple[Patterns, ...]
+    promoted: frozenset[str]
+    unstripped: frozenset[str]
 
 
 @cache
@@ -47,11 +56,12 @@ def merges_characters(vocabulary: Vocabulary) -> bool:
 
 def for_bytes(pre: str) -> list[Way]:
     rule = _rule(pre)
-    named = [Way(patterns, whole) for whole in (rule.whole_words, not rule.whole_words) for patterns in rule.splits]
+    splits = rule.splits or _table().common
+    named = [Way(patterns, rule.whole_words) for patterns in splits]
+    flipped = [Way(patterns, not rule.whole_words) for patterns in splits]
     # The Go engine always takes whole words, and its \s is ASCII.
-    go = [Way(tuple(map(_ascii_spaces, patterns)), True) for patterns in (*rule.splits, *_table().common)]
-    guessed = [] if rule.splits else [Way(patterns) for patterns in _table().common]
-    return list(dict.fromkeys([*named[: len(rule.splits)], *guessed, *go, *named]))
+    go = [Way(tuple(map(_ascii_spaces, patterns)), True) for patterns in (*(rule.go or splits), *_table().common)]
+    return list(dict.fromkeys([*named, *go, *flipped]))
 
 
 def for_characters(vocabulary: Vocabulary) -> list[Way]:
@@ -64,6 +74,12 @@ def for_scores(adds_space: bool | None) -> list[Way]:
     space = adds_space is not False
     ways = [Way(space_prefix=space), Way(whole_words=True), Way(space_prefix=space, strips=True)]
     return [*ways, Way(space_prefix=not space)]
+
+
+def with_promotions(ways: list[Way], ordinary: Set[str]) -> list[Way]:
+    """Each way with and without the tokens that llama.cpp makes special, if the vocabulary has any."""
+    promoted = frozenset(token for token in _table().promoted if token in ordinary)
+    return list(dict.fromkeys(variant for way in ways for variant in (replace(way, promoted=promoted), way)))
 
 
 def _ascii_spaces(pattern: str) -> str:
