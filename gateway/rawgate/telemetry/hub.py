@@ -56,9 +56,11 @@ class Telemetry:
         if request_log.isEnabledFor(level):
             self._lines.put(partial(_log_line, level, summary))
         self.recent.add(summary, record.transcript if self.shows_text else ())
-        self.metrics.observe(summary)
-        if self._audit and self._entries:
-            self._entries.put(partial(self._audit.write, summary, record), held_bytes(record))
+        try:
+            self.metrics.observe(summary)
+        finally:
+            if self._audit and self._entries:
+                self._entries.put(partial(self._audit.write, summary, record), held_bytes(record))
 
 
 def _log_line(level: int, summary: Summary) -> None:
