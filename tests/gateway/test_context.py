@@ -1,5 +1,5 @@
 import json
-import os
+from itertools import pairwise
 
 import pytest
 
@@ -126,8 +126,8 @@ class TestTrim:
             assert gateway.chat(history, tools=[tool()]).status == 200
             history.append({"role": "assistant", "content": f"Answer {n}."})
         prompts = gateway.backend.prompts
-        moved = sum(len(os.path.commonprefix(pair)) < len(pair[0]) for pair in zip(prompts, prompts[1:], strict=False))
-        assert 0 < moved < 20
+        moved = sum(not later.startswith(earlier) for earlier, later in pairwise(prompts))
+        assert 0 < moved < 12
         last = prompts[-1]
         assert all(kept in last for kept in ("Keep me.", "Finds it.", "Question 89?", "turns were removed"))
         assert "Question 0?" not in last

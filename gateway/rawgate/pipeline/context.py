@@ -14,7 +14,7 @@ from rawgate.pipeline.model import Model
 from rawgate.pipeline.offload import offload
 from rawgate.pipeline.turn import Turn
 from rawgate.prompt.history import normalise
-from rawgate.prompt.trimming import trim
+from rawgate.prompt.trimming import framing_of, trim
 
 _MOST_TRIMS = 6
 _LARGE_TOOLS = 0.3  # of the window
@@ -39,7 +39,8 @@ async def trim_to_fit(turn: Turn) -> None:
         if (over := (await meter.count(await turn.render(turn.request))).tokens - room) <= 0:
             return
         excess += over + (room // 50 if excess else 0)
-        trimmed = await offload(whole.size, partial(trim, whole.messages, excess, room, meter.size))
+        framing = framing_of(turn.model.template, meter.size)
+        trimmed = await offload(whole.size, partial(trim, whole.messages, excess, room, meter.size, framing))
         turn.request = structs.replace(whole, messages=trimmed.messages)
         if trimmed.shortened or trimmed.dropped:
             turn.record.notices["trimmed"] = (

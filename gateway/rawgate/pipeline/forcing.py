@@ -62,8 +62,9 @@ async def force_call(turn: Turn, prompt: str, names: Sequence[str]) -> ParsedCal
 
 def _arguments_schema(reduced: Json) -> Json:
     """Arguments are an object, whatever else the schema would allow."""
-    objects = [branch for branch in reduced.get("anyOf", [reduced]) if branch.get("type") == "object"]
-    return {"anyOf": objects} if len(objects) > 1 else next(iter(objects), {"type": "object"})
+    if objects := [branch for branch in reduced.get("anyOf", ()) if branch.get("type") == "object"]:
+        return reduced | {"anyOf": objects}
+    return reduced if reduced.get("type") == "object" else {"type": "object"}
 
 
 def _names_schema(names: Sequence[str]) -> Json:

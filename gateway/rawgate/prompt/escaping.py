@@ -10,7 +10,7 @@ from msgspec import structs
 
 from rawgate.core import jsontext
 from rawgate.core.errors import InvalidRequest
-from rawgate.core.request import Message, Request, ToolCall
+from rawgate.core.request import Message, Request, Tool, ToolCall
 from rawgate.core.texts import Prefixes, map_strings
 from rawgate.prompt.template import Template
 
@@ -122,14 +122,23 @@ class Escaper:
 
 
 def _markers_of(template: Template) -> tuple[set[str], set[str], set[str]]:
-    """The markers that the template writes: before a user's first word, in a chat, and in a tool loop."""
-    system, user = Message("system", ("zqsystem",)), Message("user", ("zquser",))
+    """The markers that the template writes: before a user's first word, in a chat, and for tools."""
+
+    def written(*messages: Message, tools: tuple[Tool, ...] = (), before: str = "\0") -> set[str]:
+        with suppress(InvalidRequest):
+            prompt = template.render(Request(model="", messages=messages, tools=tools))
+            return set(re.findall(_SHAPE, prompt.partition(before)[0]))
+        return set()
+
+    user = Message("user", ("zquser",))
     call = Message("assistant", calls=(ToolCall("probe0000", "zqtool", {}),))
     result = Message("tool", ("zqresult",), call_id="probe0000", name="zqtool")
-    prompts = []
-    for messages in ((system, user), (user, Message("assistant", ("zqanswer",)), user), (user, call, result)):
-        prompts.append("")
-        with suppress(InvalidRequest):
-            prompts[-1] = template.render(Request(model="", messages=messages))
-    opening, chat, loop = (set(re.findall(_SHAPE, text)) for text in (prompts[0].partition("zquser")[0], *prompts[1:]))
-    return opening, chat, loop
+    # Definitions also come in ordinary tags such as <name>, which are no tokens and are common in files.
+    declaring = {
+        marker for marker in written(user, tools=(Tool("zqtool"),)) if not re.fullmatch(r"<[\w/=-]+>|\[[a-z].*", marker)
+    }
+    return (
+        written(Message("system", ("zqsystem",)), user, before="zquser"),
+        written(user, Message("assistant", ("zqanswer",)), user),
+        written(user, call, result) | declaring,
+    )

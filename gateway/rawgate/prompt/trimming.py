@@ -7,7 +7,8 @@ from dataclasses import dataclass
 from msgspec import structs
 
 from rawgate.core import jsontext
-from rawgate.core.request import Message
+from rawgate.core.request import Message, Request, ToolCall
+from rawgate.prompt.template import Template
 
 _KEPT = 200  # characters of an old result
 _SHORTENED = "\n[... {:,} characters of this result were removed to fit the context window ...]\n"
@@ -21,8 +22,9 @@ class Trimmed:
     dropped: int
 
 
-def trim(messages: Sequence[Message], excess: int, room: int, size: Callable[[str], int]) -> Trimmed:
-    """Removes at least `excess` tokens if it can. `room` is what the whole prompt may take.
+def trim(messages: Sequence[Message], excess: int, room: int, size: Callable[[str], int], framing: int) -> Trimmed:
+    """Removes at least `excess` tokens if it can. `room` is what the whole prompt may take, and `framing`
+    what the template adds to each message.
 
     It removes whole quarters of the room, oldest first. So the next requests of a growing conversation are cut in the
     same places, and find their prefix in the backend's cache, although the gateway remembers nothing.
@@ -41,9 +43,22 @@ def trim(messages: Sequence[Message], excess: int, room: int, size: Callable[[st
     if work.saved < excess:
         for span in _droppable(messages, last_reply):
             if work.saved < wanted:
-                work.drop(span)
+                work.drop(span, framing)
     work.shrink(newest, excess, spare=0)
     return work.result()
+
+
+def framing_of(template: Template, size: Callable[[str], int]) -> int:
+    """The tokens that the template adds to a message of a tool loop, on average."""
+    user, call = Message("user", ("a",)), ToolCall("probe0000", "a", {})
+    turn = (
+        user,
+        Message("assistant", calls=(call,)),
+        Message("tool", call_id=call.id, name="a"),
+        Message("assistant", ("a",)),
+    )
+    short, long = (size(template.render(Request(model="", messages=(*before, user)))) for before in ((), turn))
+    return (long - short) // len(turn)
 
 
 class _Trimming:
@@ -64,16 +79,19 @@ class _Trimming:
 
     def shrink(self, results: list[int], excess: int, spare: int) -> None:
         """Shortens these in proportion, no more than is needed, and not below `spare` tokens together."""
-        total = sum(self._size(self._messages[at].text) for at in results)
-        left = max(total - (excess - self.saved), spare)
-        for at in results if left < total else ():
-            self.shorten(at, max(len(self._messages[at].text) * left // total - len(_SHORTENED), _KEPT))
+        for _ in range(4):  # tokens are not spread evenly over the characters
+            total = sum(self._size(self._messages[at].text) for at in results)
+            left = max(total - (excess - self.saved), spare)
+            for at in results if left < total else ():
+                self.shorten(at, max(len(self._messages[at].text) * left // total - 2 * len(_SHORTENED), _KEPT))
 
-    def drop(self, span: range) -> None:
+    def drop(self, span: range, framing: int) -> None:
         for at in span:
             if (message := self._messages[at]).role != "system":
                 self._dropped.add(at)
-                self.saved += self._size(message.text + "".join(jsontext.dumps(c.arguments) for c in message.calls)) + 4
+                self.saved += (
+                    self._size(message.text + "".join(jsontext.dumps(c.arguments) for c in message.calls)) + framing
+                )
 
     def result(self) -> Trimmed:
         kept: list[Message] = []
