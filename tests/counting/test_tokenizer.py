@@ -116,6 +116,10 @@ def test_a_lone_surrogate_counts_as_the_replacement_character():
     assert Tokenizer.rebuild(made_up(DIGITS)).count("a\ud800") == 4
 
 
+def test_a_run_too_long_for_the_regex_engine_is_still_counted():
+    assert Tokenizer.rebuild(made_up(DIGITS, pre="gpt-4o")).count(" " * 1_100_000 + "a") == 1_100_001
+
+
 def test_the_vocabularys_lists_are_not_kept():
     vocabulary = made_up(["a b"])
     before = sys.getrefcount(vocabulary.tokens), sys.getrefcount(vocabulary.merges)

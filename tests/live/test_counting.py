@@ -12,6 +12,8 @@ import pytest
 from counting.texts import varied
 from live.rig import SMALL_MODEL, Served, ask, run_ollama
 
+ONE_THREAD = "PARAMETER num_thread 1"  # threads that wait for each other crawl on a busy machine
+
 
 def disagreements(client, texts):
     """Sends each text twice, so that the second finds it in the server's cache."""
@@ -27,14 +29,15 @@ def disagreements(client, texts):
 
 
 @pytest.mark.parametrize("prompts", [6, pytest.param(200, marks=pytest.mark.full)])
-def test_our_count_equals_the_servers(gateway, prompts):
-    assert disagreements(gateway, varied(200)[-prompts:]) == []
+def test_our_count_equals_the_servers(serve, gguf, prompts):
+    with serve("counted", gguf, ONE_THREAD, ("--threads", "1")) as served, served.gateway() as gateway:
+        assert disagreements(gateway, varied(200)[-prompts:]) == []
 
 
 @pytest.mark.full
 def test_our_count_equals_that_of_ollamas_own_engine(gguf, tmp_path):
     with run_ollama(tmp_path, {"OLLAMA_NEW_ENGINE": "1"}) as server:
-        served = Served("ollama", server.url, server.create(SMALL_MODEL.name, gguf))
+        served = Served("ollama", server.url, server.create(SMALL_MODEL.name, gguf, ONE_THREAD))
         with served.gateway() as gateway:
             assert disagreements(gateway, varied(200)) == []
 

@@ -13,6 +13,13 @@ patterns:
     [^\r\n\p{L}\p{N}]?[\p{Lu}\p{Lt}\p{Lm}\p{Lo}\p{M}]*[\p{Ll}\p{Lm}\p{Lo}\p{M}]+(?i:'s|'t|'re|'ve|'m|'ll|'d)?|[^\r\n\p{L}\p{N}]?[\p{Lu}\p{Lt}\p{Lm}\p{Lo}\p{M}]+[\p{Ll}\p{Lm}\p{Lo}\p{M}]*(?i:'s|'t|'re|'ve|'m|'ll|'d)?|\p{N}{1,3}| ?[^\s\p{L}\p{N}]+[\r\n/]*|\s*[\r\n]+|\s+(?!\S)|\s+
   - &cased-one-digit |-
     [^\r\n\p{L}\p{N}]?[\p{Lu}\p{Lt}\p{Lm}\p{Lo}\p{M}]*[\p{Ll}\p{Lm}\p{Lo}\p{M}]+|[^\r\n\p{L}\p{N}]?[\p{Lu}\p{Lt}\p{Lm}\p{Lo}\p{M}]+[\p{Ll}\p{Lm}\p{Lo}\p{M}]*|\p{N}| ?[^\s\p{L}\p{N}]+[\r\n/]*|\s*[\r\n]+|\s+(?!\S)|\s+
+  - &caseless-three-digits |-
+    [^\r\n\p{L}\p{N}]?[\p{L}\p{M}]+(?i:'s|'t|'re|'ve|'m|'ll|'d)?|\p{N}{1,3}| ?[^\s\p{L}\p{N}]+[\r\n/]*|\s*[\r\n]+|\s+(?!\S)|\s+
+  - &symbols |-
+    [!"#$%&'()*+,\-./:;<=>?@\[\\\]^_`{|}~][A-Za-z]+|[^\r\n\p{L}\p{P}\p{S}]?[\p{L}\p{M}]+| ?[\p{P}\p{S}]+[\r\n]*|\s*[\r\n]+|\s+(?!\S)|\s+
+  # Some releases of llama.cpp do not know ~ as a symbol.
+  - &symbols-but-tilde |-
+    [!"#$%&'()*+,\-./:;<=>?@\[\\\]^_`{|}~][A-Za-z]+|[^\r\n\p{L}\p{P}[\p{S}&&[^~]]]?[\p{L}\p{M}]+| ?[\p{P}[\p{S}&&[^~]]]+[\r\n]*|\s*[\r\n]+|\s+(?!\S)|\s+
   # llama.cpp knows the case of ASCII letters only, and takes any other letter for either case.
   - &ascii-cased-three-digits |-
     [^\r\n\p{L}\p{N}]?[\p{L}\p{M}&&[^a-z]]*[\p{L}\p{M}&&[^A-Z]]+(?i:'s|'t|'re|'ve|'m|'ll|'d)?|[^\r\n\p{L}\p{N}]?[\p{L}\p{M}&&[^a-z]]+[\p{L}\p{M}&&[^A-Z]]*(?i:'s|'t|'re|'ve|'m|'ll|'d)?|\p{N}{1,3}| ?[^\s\p{L}\p{N}]+[\r\n/]*|\s*[\r\n]+|\s+(?!\S)|\s+
@@ -56,13 +63,13 @@ rules:
     go: [[*cased-one-digit]]
     whole_words: true
   - names: [tiny_aya, cohere2moe]
-    splits: [['\d{1,3}(?=(?:\d{3})*\b)', *cased-three-digits]]
-  - names: [deepseek-v3, hunyuan-dense, joyai-llm]
+    # Digits group from the right, and llama.cpp leaves the first group with the text before it.
     splits:
-      - - '\p{N}{1,3}'
-        - '[一-龥぀-ゟ゠-ヿ]+'
-        - |-
-          [!"#$%&'()*+,\-./:;<=>?@\[\\\]^_`{|}~][A-Za-z]+|[^\r\n\p{L}\p{P}\p{S}]?[\p{L}\p{M}]+| ?[\p{P}\p{S}]+[\r\n]*|\s*[\r\n]+|\s+(?!\S)|\s+
+      - ['\P{N}*+(?:\p{N}{1,3}(?=(?:\p{N}{3}){0,20}(?!\p{N}))|\p{N}{1,3})|\P{N}+', *caseless-three-digits]
+    go: [['\d{1,3}(?=(?:\d{3}){0,20}\b)', *cased-three-digits]]
+  - names: [deepseek-v3, hunyuan-dense, joyai-llm]
+    splits: [['\p{N}{1,3}', &cjk '[一-龥぀-ゟ゠-ヿ]+', *symbols-but-tilde], ['\p{N}{1,3}', *cjk, *symbols]]
+    go: [['\p{N}{1,3}', *cjk, *symbols]]
   - names: [deepseek-coder]
     splits: [['[\r\n]', '\s?\p{L}+', '\s?\p{P}+', '[一-龥ࠀ-一가-퟿]+', '\p{N}']]
   - names: [deepseek-llm]

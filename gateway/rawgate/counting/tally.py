@@ -51,3 +51,7 @@ class Tally:
         except (UnicodeError, TypeError):  # a lone surrogate, which a backend reads as U+FFFD
             whole = text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
             return len(self._compiled.encode(whole, add_special_tokens=False))
+        except ValueError:  # the regex engine gives up on a run of a million spaces; a cut is off by a token or so
+            if len(text) < _SHORT:
+                raise
+            return self._encode(text[: len(text) // 2]) + self._encode(text[len(text) // 2 :])

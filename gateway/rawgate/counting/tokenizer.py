@@ -17,7 +17,7 @@ log = logging.getLogger(__name__)
 # Digits, contractions, inner capitals, punctuation beside letters, combining marks and several kinds of whitespace.
 CALIBRATION = (
     "Ask McDonald's iPhone: it's 1234567 or 2024, don't.\n\n"
-    '{"a": [10, 200]},\n\tself.getName(x_id);\n// y\r\n'
+    '{"a": [10, 200]},\n\tself.getName(x_id);\n// y ~~z\r\n'
     "    Việc nghiệp, हिन्दी में, 中文。\u00a0\u00a0fin \u00a0de</s> ok"
 )
 

@@ -61,7 +61,7 @@ def for_bytes(pre: str) -> list[Way]:
     flipped = [Way(patterns, not rule.whole_words) for patterns in splits]
     # The Go engine always takes whole words, and its \s is ASCII.
     go = [Way(tuple(map(_ascii_spaces, patterns)), True) for patterns in (*(rule.go or splits), *_table().common)]
-    return list(dict.fromkeys([*named, *go, *flipped]))
+    return list(dict.fromkeys([*named, go[0], *flipped, *go]))
 
 
 def for_characters(vocabulary: Vocabulary) -> list[Way]:
