@@ -4,13 +4,21 @@ PYTHON ?= $(shell for name in python3 python3.13 python3.12 python3.11 python; d
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: demo test lint test-large constraints
+.PHONY: demo test test-full test-sweeps test-large lint fuzz bench-parser bench-repetition constraints
 
 demo: $(VENV)/.installed-demo
 	@exec $(BIN)/rawgate demo $(ARGS)
 
 test: lint
-	$(BIN)/pytest $(ARGS)
+	$(BIN)/pytest -m 'not full and not sweep' $(ARGS)
+
+# Real Prometheus, Chromium and agent SDKs. The programs come from Debian's packages.
+test-full: $(VENV)/.installed-test
+	@tests/install-programs
+	$(BIN)/pytest -m full $(ARGS)
+
+test-sweeps: $(VENV)/.installed-test
+	$(BIN)/pytest -m sweep -s $(ARGS)
 
 lint: $(VENV)/.installed-test
 	$(BIN)/ruff check
@@ -21,6 +29,17 @@ lint: $(VENV)/.installed-test
 # The tool loop on the demo's model: a 3.4 GB download, so it stays out of `make test`.
 test-large: $(VENV)/.installed-test
 	$(BIN)/pytest tests/live/large_tool_loop.py $(ARGS)
+
+fuzz: $(VENV)/.installed-test
+	$(BIN)/python -m pip install --quiet atheris==3.0.0
+	mkdir -p $(VENV)/fuzz
+	nice $(BIN)/python benchmarks/fuzz_parser.py $(VENV)/fuzz -artifact_prefix=$(VENV)/ -max_total_time=600 -len_control=20 $(ARGS)
+
+bench-parser: $(VENV)/.installed-test
+	$(BIN)/python benchmarks/parser_scaling.py
+
+bench-repetition: $(VENV)/.installed-test
+	$(BIN)/python benchmarks/repetition_corpus.py
 
 # Needs uv. One resolution for every platform and Python version; ARGS=--upgrade moves the pins.
 constraints:

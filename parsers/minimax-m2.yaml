@@ -1,6 +1,7 @@
 template: minimax-m2.jinja
 bos: "]~!b["
 eos: "[e~["
+delimiters: ["]~b]"]
 stop: ["[e~["]
 reasoning: "<think>\n$text\n</think>\n\n"
 section: "<minimax:tool_call>\n$calls</minimax:tool_call>"

@@ -2,6 +2,8 @@
 
 import os
 import re
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Annotated, Any, Literal
 from urllib.parse import urlsplit
@@ -11,17 +13,20 @@ from msgspec import Meta, Struct, field, structs
 from rawgate.core.addresses import base_url, host_and_port, is_loopback
 from rawgate.core.documents import convert, nearest, read_yaml
 from rawgate.core.errors import ConfigError
+from rawgate.core.memory import parse_size
 from rawgate.core.request import Json, Sampling
 
 DEFAULT_OLLAMA = "http://127.0.0.1:11434"
 BACKEND_TEMPLATE = "backend"  # as a `template`: the one that the server shows
 Count = Annotated[int, Meta(ge=1)]
+Duration = Annotated[str, Meta(pattern=r"^-?(\d+(\.\d+)?(ms|s|m|h))+$")]
 Seconds = Annotated[float, Meta(gt=0)]
 
 
 class BackendConfig(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     url: str
     kind: Literal["auto", "ollama", "llama-server"] = "auto"
+    memory_budget: int | str | None = None  # bytes once loaded
 
 
 class ModelConfig(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
@@ -37,7 +42,18 @@ class ModelConfig(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True)
     on_context_loss: Literal["error", "warn"] = "error"
     on_overflow: Literal["error", "trim"] = "error"
     on_invalid_call: Literal["error", "pass"] = "error"
+    keep_alive: int | Duration | None = None
+    allow_greedy: bool = False
+    max_reasoning_tokens: Count | None = None
+    stop_repetition: bool = True
+    stop_tool_loops: bool = True
+    polling_tools: tuple[str, ...] = ("*wait*", "*poll*", "*status*", "*output*", "*sleep*", "write_stdin")
+    max_steps: Count | None = None
+    must_call: tuple[str, ...] = ()
+    tools: tuple[str, ...] | None = None
+    act_through_tools: bool = False
     timeout_seconds: Seconds = 600
+    stall_seconds: Seconds = 120
     heartbeat_seconds: Seconds = 10
 
 
@@ -91,10 +107,8 @@ def parse(data: Json, source: object = "config", folder: Path = Path()) -> Confi
         data["audit_log"] = {"path": data["audit_log"]}
     backends, entries = _section(data, "backends", source), _section(data, "models", source)
     config = convert(data, Config, source)
-    try:
+    with _at(source, "listen"):
         port = host_and_port(config.listen)[1]
-    except ValueError as error:
-        raise ConfigError(f"{source}: `listen`: {error}.") from None
     audit = config.audit_log
     config = structs.replace(
         config,
@@ -111,6 +125,14 @@ def parse(data: Json, source: object = "config", folder: Path = Path()) -> Confi
             for name, entry in entries.items()
         },
     )
+
+
+@contextmanager
+def _at(source: object, key: str) -> Iterator[None]:
+    try:
+        yield
+    except ValueError as error:
+        raise ConfigError(f"{source}: `{key}`: {error}.") from None
 
 
 def _expand(value: Any, source: object, at: str = "") -> Any:
@@ -150,13 +172,13 @@ def _backends(section: dict[str, Json], own_port: int, source: object) -> dict[s
     backends = {}
     for name, entry in section.items():
         backend = convert(entry, BackendConfig, source, f"backends.{name}")
-        try:
+        with _at(source, f"backends.{name}.url"):
             url = base_url(backend.url, 11434 if backend.kind == "ollama" else None)
-        except ValueError as error:
-            raise ConfigError(f"{source}: `backends.{name}.url`: {error}.") from None
         if _is_own(url, own_port):
             raise ConfigError(f"{source}: `backends.{name}.url`: {url} is rawgate's own address. Name a model server.")
-        backends[name] = structs.replace(backend, url=url)
+        with _at(source, f"backends.{name}.memory_budget"):
+            budget = None if backend.memory_budget is None else parse_size(backend.memory_budget)
+        backends[name] = structs.replace(backend, url=url, memory_budget=budget)
     return backends
 
 

@@ -8,6 +8,7 @@ from msgspec import Struct
 
 from rawgate.backends.http import Http
 from rawgate.core.clues import Clues
+from rawgate.core.memory import Cache
 from rawgate.core.request import Json, Message, Sampling
 from rawgate.core.vocabulary import Vocabulary
 
@@ -16,6 +17,7 @@ class Listing(Struct, frozen=True):
     name: str
     revision: str  # changes when the model is replaced under the same name
     remote: bool = False  # its prompts would leave the machine
+    size: int = 0  # of its weights, in bytes
 
 
 class Card(Struct, frozen=True, kw_only=True):
@@ -26,6 +28,7 @@ class Card(Struct, frozen=True, kw_only=True):
     remote: bool = False
     fixed_window: int | None = None  # set when the server was launched
     trained_window: int | None = None
+    cache: Cache | None = None
     chat_template: str = ""  # the model's own Jinja, where the backend shows it
     bos: str = ""
     eos: str = ""
@@ -55,6 +58,7 @@ class Completion(Struct, frozen=True, kw_only=True):
     stop: tuple[str, ...] = ()
     schema: Json | None = None  # reduced; it binds from the first token
     grammar: str | None = None  # GBNF
+    keep_alive: int | str | None = None
 
 
 class Chunk(Struct, frozen=True):

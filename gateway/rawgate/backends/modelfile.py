@@ -10,6 +10,7 @@ from msgspec import Struct, field
 
 from rawgate.backends.base import Card
 from rawgate.core.clues import Clues
+from rawgate.core.memory import cache_of
 from rawgate.core.request import Json, Message, Role, Sampling
 from rawgate.core.vocabulary import CONTROL, USER_DEFINED, Vocabulary
 
@@ -53,6 +54,7 @@ def read_card(name: str, shown: Shown) -> Card:
         ),
         remote=bool(shown.remote_host),
         trained_window=info.get(f"{architecture}.context_length"),
+        cache=cache_of(info),
         chat_template=shown.template if "{%" in shown.template else "",
         bos=vocabulary.token(vocabulary.bos_id) if vocabulary else "",
         eos=vocabulary.token(vocabulary.eos_id) if vocabulary else "",

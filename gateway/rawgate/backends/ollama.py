@@ -2,6 +2,7 @@
 
 import asyncio
 import re
+from collections import deque
 from contextlib import aclosing, suppress
 from typing import Any
 
@@ -11,12 +12,13 @@ from rawgate.backends.base import Backend, Card, Chunk, Completion, End, Engine,
 from rawgate.backends.http import Http, Refusal, error_text
 from rawgate.backends.modelfile import Shown, read_card
 from rawgate.backends.overflow import overflow
-from rawgate.core.errors import BackendError, GatewayError, ModelNotFound
+from rawgate.core.errors import BackendError, GatewayError, ModelNotFound, RepetitionLoop
 from rawgate.core.request import Json
 from rawgate.core.vocabulary import CONTROL
 
 # llama.cpp prints these whatever their type.
 _ALWAYS_PRINTED = frozenset({"<|start|>", "<|channel|>", "<|message|>", "<|constrain|>", "<|end|>"})
+_EQUAL_CHUNKS = 30  # what we have seen when Ollama silently ends a stream at 31
 
 
 class _Version(Struct):
@@ -26,6 +28,7 @@ class _Version(Struct):
 class _Tag(Struct):
     name: str
     digest: str = ""
+    size: int = 0
     remote_host: str = ""
     context_length: int | None = None
 
@@ -60,7 +63,9 @@ class Ollama(Backend):
     async def list_models(self) -> list[Listing]:
         tags, version = await self.http.fetch(_Tags, "/api/tags"), await self.version()
         # An upgrade can change how markers survive, so it counts as a new revision of every model.
-        return [Listing(tag.name, f"{tag.digest} {version}", bool(tag.remote_host)) for tag in tags.models or ()]
+        return [
+            Listing(tag.name, f"{tag.digest} {version}", bool(tag.remote_host), tag.size) for tag in tags.models or ()
+        ]
 
     async def describe(self, name: str, *, fully: bool = False) -> Card:
         try:
@@ -119,12 +124,15 @@ class OllamaEngine(Engine):
         body = self._body | {"prompt": completion.prompt, "options": options}
         if completion.schema is not None:
             body["format"] = completion.schema
-        last = None
+        if completion.keep_alive is not None:
+            body["keep_alive"] = completion.keep_alive
+        last, recent = None, deque[str](maxlen=_EQUAL_CHUNKS)
         try:
             async with aclosing(self._http.lines("/api/generate", body)) as batches:
                 async for batch in batches:
                     lines = [self._http.decode(line, _Line) for line in batch if line.strip()]
                     if texts := [text for line in lines if (text := self._text(line))]:
+                        recent.extend(texts)
                         yield Chunk("".join(texts), len(texts))
                     for line in lines:
                         if line.error:
@@ -135,6 +143,11 @@ class OllamaEngine(Engine):
                 raise _missing(self._http, self._name) from None
             raise overflow(refusal.detail, self.window) or refusal from None
         if last is None or not last.done:
+            if len(recent) == _EQUAL_CHUNKS and len({text.strip() for text in recent}) == 1:
+                raise RepetitionLoop(
+                    f"Ollama aborted the generation because {self._name} repeated one token 31 times. It does so even "
+                    "where the repetition is meant, as in a long run of zeros; llama-server has no such limit."
+                )
             raise self._http.ended_early()
         if last.done_reason not in ("stop", "length"):
             raise self._failure(f"it ended with the reason `{last.done_reason}`")

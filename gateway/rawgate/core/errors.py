@@ -58,6 +58,14 @@ class InvalidOutput(GatewayError):
     status, code = 422, "invalid_output"
 
 
+class RepetitionLoop(GatewayError):
+    status, code = 422, "repetition_loop"
+
+
+class ToolLoop(GatewayError):
+    status, code = 422, "tool_loop"
+
+
 class DeadlineExceeded(GatewayError):
     status, code = 422, "deadline_exceeded"
 

@@ -83,6 +83,7 @@ class Request(Struct, frozen=True, kw_only=True):
     response_format: ResponseFormat | None = None
     sampling: Sampling = Sampling()
     max_tokens: int | None = None
+    max_reasoning_tokens: int | None = None
     stop: tuple[str, ...] = ()
     thinking: bool | None = None
     reasoning_effort: str | None = None

@@ -2,20 +2,20 @@
 
 import asyncio
 from collections import defaultdict
-from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from rawgate.backends.base import Listing
+from rawgate.backends.base import Card, Listing
 from rawgate.config import Config, ModelConfig
 from rawgate.core.documents import nearest
 from rawgate.core.errors import BackendError, BackendUnavailable, ConfigError, GatewayError, ModelNotFound
 from rawgate.counting.tokenizer import Tokenizer
 from rawgate.families.detect import detect
 from rawgate.families.library import Library
-from rawgate.pipeline.model import Model, Runner, assemble, choose_family, choose_window, open_runner
+from rawgate.pipeline.model import Model, Runner, assemble, choose_family, open_runner
 from rawgate.pipeline.templates import check_template
 from rawgate.pipeline.upstream import Upstream, match
+from rawgate.pipeline.window import choose_window
 
 
 @dataclass(frozen=True)
@@ -71,8 +71,11 @@ class Catalog:
         if model := self._opened(place):
             return model
         async with self._opening[place.upstream.name, place.listing.name]:
-            model = self._opened(place)
-            model = model or await asyncio.to_thread(assemble, place.name, place.entry, await self._runner(place))
+            if model := self._opened(place):
+                return model
+            runner = await self._runner(place)
+            narrowed = self._window(place, runner.card) < choose_window(runner.card, self._configured_window(place))
+            model = await asyncio.to_thread(assemble, place.name, place.entry, runner, narrowed)
             self._models[place.name] = place.listing, model
         return model
 
@@ -93,17 +96,15 @@ class Catalog:
     async def names(self) -> list[str]:
         """Every name that is served: the entries, then what the backends that answer list."""
         names = dict.fromkeys(self.config.models)
-        for upstream in self.upstreams.values():
-            with suppress(GatewayError):
-                listings = (await upstream.listings()).values()
-                shown = (item for item in listings if self.config.defaults.allow_cloud or not item.remote)
-                names |= dict.fromkeys(item.name for item in shown if not self._entry_for(item))
+        for listings in await asyncio.gather(*(upstream.listings_if_up() for upstream in self.upstreams.values())):
+            shown = (item for item in listings if self.config.defaults.allow_cloud or not item.remote)
+            names |= dict.fromkeys(item.name for item in shown if not self._entry_for(item))
         return list(names)
 
     async def window(self, place: Place) -> int:
         if model := self._opened(place):
             return model.engine.window
-        return choose_window(await place.upstream.card(place.listing), self._configured_window(place))
+        return self._window(place, await place.upstream.card(place.listing))
 
     def _opened(self, place: Place) -> Model | None:
         listing, model = self._models.get(place.name, (None, None))
@@ -113,6 +114,10 @@ class Catalog:
         """An entry keyed by another spelling of this model's name, whose settings must not be bypassed."""
         own = {listing.name: listing}
         return next((name for name, e in self.config.models.items() if not e.model and match(name, own)), None)
+
+    def _window(self, place: Place, card: Card) -> int:
+        budget = place.upstream.config.memory_budget
+        return choose_window(card, self._configured_window(place), place.listing.size, int(budget) if budget else None)
 
     def _configured_window(self, place: Place) -> int | None:
         """The largest that any entry asks of this backend model, since a change of window reloads it."""
@@ -132,7 +137,7 @@ class Catalog:
             card = await backend.describe(place.listing.name, fully=True)
             _refuse_cloud(place.name, place.entry, card.remote)
             family = choose_family(place.name, place.entry, card, self.library)
-            window = choose_window(card, self._configured_window(place))
+            window = self._window(place, card)
             runner = await open_runner(backend, card, family, window, place.entry.tokenizer)
             self._runners[key] = place.listing, runner
         return runner

@@ -34,7 +34,7 @@ def check_results(turn: Turn) -> None:
 async def trim_to_fit(turn: Turn) -> None:
     """Leaves some of the window for the reply. What still does not fit is refused later, like any overflow."""
     meter, window, whole = turn.model.meter, turn.model.engine.window, turn.request
-    room, excess = window - min(whole.max_tokens or window, window // 8), 0
+    room, excess = window - min(turn.output_limit, window // 8), 0
     for _ in range(_MOST_TRIMS):
         if (over := (await meter.count(await turn.render(turn.request))).tokens - room) <= 0:
             return
@@ -119,6 +119,8 @@ def _how_to_widen(model: Model, tokens: int) -> str:
     wider = min(1 << (tokens + tokens // 8).bit_length(), card.trained_window or 2**31)
     if wider <= tokens:
         return "That is beyond what the model was trained for. Shorten the history, or set `on_overflow: trim`."
+    if model.narrowed:
+        return f"To raise the limit, raise the backend's `memory_budget` and set `context: {wider}`."
     if card.fixed_window and card.fixed_window <= tokens:
         also = f", and set `context: {wider}`" if model.entry.context else ""
         return f"To raise the limit, restart the backend with a window of {wider} (`-c {wider}`){also}."

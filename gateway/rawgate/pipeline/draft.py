@@ -1,5 +1,6 @@
 """One free generation: the backend writes, the parser reads, and what may flow on does so as it comes."""
 
+import math
 from dataclasses import dataclass, field
 from typing import Literal
 
@@ -9,6 +10,7 @@ from rawgate.core.events import Reasoning, Text
 from rawgate.core.request import Request
 from rawgate.parsing.events import BrokenCall, NoCall, Parsed, ParsedCall
 from rawgate.parsing.parser import Parser
+from rawgate.parsing.writing import close_reasoning
 from rawgate.pipeline.generation import generate
 from rawgate.pipeline.stops import StopWords
 from rawgate.pipeline.turn import Turn
@@ -16,12 +18,14 @@ from rawgate.prompt.escaping import Restoring
 
 Flow = Literal["all", "reasoning", "nothing"]  # what goes to the caller at once
 
+_REASONING_SHARE = 7 / 8  # of our own default limit, so that thinking cannot leave the answer empty
 _PATIENCE = 600  # characters of prose, where prose cannot be the reply
 
 
 @dataclass
 class Draft:
     prompt: str
+    held: bool = True  # its text has not gone to the caller
     text: str = ""
     reasoning: str = ""
     raw: str = ""
@@ -33,14 +37,27 @@ class Draft:
 
 async def write_draft(turn: Turn, request: Request, prompt: str, flow: Flow, grammar: str | None = None) -> Draft:
     drafting = _Drafting(turn, request, prompt, flow)
-    return await drafting.close(await generate(turn, prompt, drafting, grammar=grammar))
+    cut = await generate(turn, prompt, drafting, grammar=grammar)
+    if drafting.overthought:
+        turn.record.trips["reasoning_budget"] = f"closed after {drafting.tokens} tokens"
+        cut = await generate(turn, prompt + await drafting.end_reasoning(), drafting, spent=drafting.tokens)
+    return await drafting.close(cut)
+
+
+def _reasoning_budget(turn: Turn) -> float:
+    if given := turn.request.max_reasoning_tokens or turn.model.entry.max_reasoning_tokens:
+        return given
+    if turn.request.max_tokens:
+        return math.inf  # the caller chose its limit, and is told `length`
+    room = turn.model.engine.window - (turn.record.expected_tokens or 0)
+    return min(turn.output_limit, room) * _REASONING_SHARE
 
 
 class _Drafting:
     def __init__(self, turn: Turn, request: Request, prompt: str, flow: Flow) -> None:
         model, contract = turn.model, turn.contract
         self._turn, self._flow = turn, flow
-        self._draft = Draft(prompt)
+        self._draft = Draft(prompt, held=flow != "all")
         self._parser = Parser(
             model.family, request.tools, prompt, unmarked=bool(contract.callable), stripped=model.engine.stripped
         )
@@ -51,14 +68,25 @@ class _Drafting:
         self._reasoning: list[str] = []
         self._patience = _PATIENCE if contract.forced or contract.answer else None
         self._saying, self._thinking = Restoring(turn.escapes), Restoring(turn.escapes)
-        self._enough = self.discarded = False
+        self._enough = self.discarded = self.overthought = False
+        self.tokens = 0
 
     async def read(self, text: str, tokens: int) -> bool:
         self._raw.append(text)
         await self._route(self._parser.feed(text))
-        if self._parser.in_reasoning:
+        self.tokens += tokens
+        if tokens and self._parser.in_reasoning:
             self._turn.record.reasoning_tokens += tokens
+            if not self.overthought and not self._parser.in_call and self.tokens >= _reasoning_budget(self._turn):
+                self.overthought = self.discarded = True
+                return True
         return self._enough
+
+    async def end_reasoning(self) -> str:
+        """Closes the think block for the model, and gives all that its turn now holds."""
+        self.discarded = False
+        await self.read(close_reasoning(self._turn.model.family), 0)
+        return "".join(self._raw)
 
     async def close(self, cut: bool) -> Draft:
         await self._route(self._parser.close(cut))

@@ -7,9 +7,12 @@ from typing import Protocol
 from msgspec import structs
 
 from rawgate.backends.base import Chunk, Completion, End
+from rawgate.core.errors import RepetitionLoop
 from rawgate.core.request import Json
+from rawgate.guards.repetition import Repetition
 from rawgate.pipeline.context import count_and_fit, verify
 from rawgate.pipeline.meter import Count
+from rawgate.pipeline.stall import watching
 from rawgate.pipeline.stops import StopWords
 from rawgate.pipeline.turn import Turn
 
@@ -27,9 +30,9 @@ class Reader(Protocol):
 
 
 async def generate(
-    turn: Turn, prompt: str, reader: Reader, *, schema: Json | None = None, grammar: str | None = None
+    turn: Turn, prompt: str, reader: Reader, *, schema: Json | None = None, grammar: str | None = None, spent: int = 0
 ) -> bool:
-    """True if the token limit cut the output."""
+    """True if the token limit cut the output. `spent` tokens of that limit are already used."""
     model = turn.model
     if model.engine.adds_bos:
         prompt = prompt.removeprefix(model.card.bos or model.family.bos)
@@ -37,11 +40,12 @@ async def generate(
     room = model.engine.window - max(count.at_least, 0)
     completion = Completion(
         prompt=prompt,
-        max_tokens=min(turn.request.max_tokens or room, room),
+        max_tokens=min(max(turn.output_limit - spent, 1), room),
         sampling=turn.request.sampling,
         stop=model.family.stop,
         schema=schema,
         grammar=grammar,
+        keep_alive=model.entry.keep_alive,
     )
     return await _Generation(turn, completion, count, reader).run()
 
@@ -50,6 +54,7 @@ class _Generation:
     def __init__(self, turn: Turn, completion: Completion, count: Count, reader: Reader) -> None:
         self._turn, self._completion, self._count, self._reader = turn, completion, count, reader
         self._stops = StopWords(completion.stop)  # some backends ignore them
+        self._repetition = Repetition() if turn.model.entry.stop_repetition else None
         self._written: list[str] = []
         self._tokens = self._overrun = 0
         self._counted: int | None = None
@@ -59,6 +64,9 @@ class _Generation:
         turn.record.generations += 1
         try:
             end = await self._stream()
+        except RepetitionLoop:
+            turn.record.trips["repetition"] = f"after {self._tokens} tokens"
+            raise
         finally:
             turn.record.output_tokens += (end and end.output_tokens) or self._tokens
             if turn.record.capture:
@@ -73,22 +81,36 @@ class _Generation:
 
     async def _stream(self) -> End | None:
         """None if we hung up."""
-        async with aclosing(self._turn.model.engine.generate(self._completion)) as output:
+        model = self._turn.model
+        async with (
+            watching(self._turn.record, model.entry.stall_seconds, self._count.tokens) as watch,
+            aclosing(model.engine.generate(self._completion)) as output,
+        ):
             async for item in output:
                 if isinstance(item, End):
                     return item
-                if not self._written:
-                    await self._begin(item)
-                self._written.append(item.text)
-                if self._stops.found is None:
-                    self._tokens += item.tokens
-                    if await self._reader.read(self._stops.feed(item.text), item.tokens):
-                        break
-                else:
-                    self._overrun += item.tokens
-                    if self._overrun > _GRACE_TOKENS:
-                        break
+                watch.pause()
+                if await self._take(item):
+                    break
+                watch.resume()
         return None
+
+    async def _take(self, chunk: Chunk) -> bool:
+        """True ends the generation."""
+        if not self._written:
+            await self._begin(chunk)
+        self._written.append(chunk.text)
+        if self._stops.found is not None:
+            self._overrun += chunk.tokens
+            return self._overrun > _GRACE_TOKENS
+        self._tokens += chunk.tokens
+        text = self._stops.feed(chunk.text)
+        if self._repetition and (period := self._repetition.feed(text)):
+            raise RepetitionLoop(
+                f"{self._turn.model.name} kept repeating the same {period} characters, and was stopped. "
+                "A higher temperature may help. If the repetition is meant, set `stop_repetition: false`."
+            )
+        return await self._reader.read(text, chunk.tokens)
 
     async def _begin(self, chunk: Chunk) -> None:
         turn, self._counted = self._turn, chunk.prompt_tokens

@@ -11,6 +11,7 @@ from rawgate.families.spec import Family
 from rawgate.parsing.markers import readable_without
 from rawgate.parsing.writing import close_reasoning
 from rawgate.pipeline.model import Model
+from rawgate.pipeline.policy import allow_tools, lift_greedy, limit_steps
 from rawgate.prompt.history import normalise
 from rawgate.prompt.instructions import with_instructions
 from rawgate.prompt.media import without_media
@@ -18,6 +19,8 @@ from rawgate.prompt.thinking import is_thinking
 
 
 def take_in(request: Request, model: Model, record: Record) -> Request:
+    if model.narrowed:
+        record.trips["memory_budget"] = f"the window is {model.engine.window} tokens"
     if stripped := model.engine.stripped:
         if request.tools:
             _require_readable_calls(model)
@@ -33,13 +36,14 @@ def complete(request: Request, entry: ModelConfig, card: Card, family: Family, r
     messages, not_shown = without_media(request.messages, request.model)
     if not_shown:
         record.notices["part_not_shown"] = f"{not_shown} parts became notes"
-    return structs.replace(
+    request = allow_tools(request, entry, record)
+    request = structs.replace(
         request,
-        messages=with_instructions(_with_modelfile(normalise(messages), card), request),
+        messages=with_instructions(_with_modelfile(normalise(messages), card), request, entry.act_through_tools),
         sampling=request.sampling.over(entry.sampling.over(card.sampling.over(family.sampling))),
-        max_tokens=request.max_tokens or entry.max_tokens,
         stop=request.stop or tuple(word for word in card.stop if word and word not in family.stop),
     )
+    return limit_steps(lift_greedy(request, entry, family, record), entry, record)
 
 
 def _require_readable_calls(model: Model) -> None:

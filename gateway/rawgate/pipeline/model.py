@@ -17,8 +17,6 @@ from rawgate.pipeline.templates import choose_template
 from rawgate.prompt.escaping import Escaper
 from rawgate.prompt.template import Template
 
-DEFAULT_WINDOW = 16_384
-
 
 @dataclass(frozen=True)
 class Runner:
@@ -40,14 +38,8 @@ class Model:
     meter: Meter
     template: Template
     escaper: Escaper
+    narrowed: bool = False  # the memory budget made the window smaller than was asked
     conversations: Conversations = field(default_factory=Conversations)
-
-
-def choose_window(card: Card, configured: int | None) -> int:
-    if card.fixed_window:
-        return min(card.fixed_window, configured or card.fixed_window)
-    wanted = configured or card.preferred_window or DEFAULT_WINDOW
-    return min(wanted, card.trained_window or wanted)
 
 
 async def open_runner(backend: Backend, card: Card, family: Family, window: int, tokenizer: str | None) -> Runner:
@@ -57,12 +49,12 @@ async def open_runner(backend: Backend, card: Card, family: Family, window: int,
     return Runner(structs.replace(card, vocabulary=None), family, engine, meter)
 
 
-def assemble(name: str, entry: ModelConfig, runner: Runner) -> Model:
+def assemble(name: str, entry: ModelConfig, runner: Runner, narrowed: bool) -> Model:
     """Compiles a template, so it belongs in a worker thread."""
     card, family = runner.card, runner.family
     template = choose_template(name, entry, family, card)
     escaper = Escaper(template, markers(family), card.control_tokens)
-    return Model(name, entry, card, family, runner.engine, runner.meter, template, escaper)
+    return Model(name, entry, card, family, runner.engine, runner.meter, template, escaper, narrowed)
 
 
 def choose_family(name: str, entry: ModelConfig, card: Card, library: Library) -> Family:

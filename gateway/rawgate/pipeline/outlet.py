@@ -4,8 +4,8 @@ from rawgate.core.events import Call, Emit, Event, Finish, Reasoning, Reply, Tex
 
 
 class Outlet:
-    def __init__(self, emit: Emit) -> None:
-        self._emit = emit
+    def __init__(self, emit: Emit, stream: bool) -> None:
+        self._emit, self._stream = emit, stream
         self._events: list[Event] = []
 
     @property
@@ -16,6 +16,13 @@ class Outlet:
     def reply(self) -> Reply:
         return Reply.collect(self._events)
 
+    def retract(self) -> bool:
+        """Takes back what was said, which is possible until the caller has seen some of it."""
+        if self._stream and self._events:
+            return False
+        self._events.clear()
+        return True
+
     async def think(self, text: str) -> None:
         if text:
             await self._send(Reasoning(text))
@@ -25,10 +32,12 @@ class Outlet:
             await self._send(Text(text))
 
     async def finish(self, calls: list[Call], finish: Finish) -> None:
-        for call in calls:
-            await self._send(call)
-        await self._send(finish)
+        seen = len(self._events) if self._stream else 0
+        self._events += [*calls, finish]
+        for event in self._events[seen:]:
+            await self._emit(event)
 
     async def _send(self, event: Event) -> None:
         self._events.append(event)
-        await self._emit(event)
+        if self._stream:
+            await self._emit(event)

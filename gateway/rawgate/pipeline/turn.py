@@ -22,7 +22,12 @@ class Turn:
     contract: Contract
     record: Record
     outlet: Outlet
+    owed: tuple[str, ...] = ()  # tools that must be called before an answer is accepted
     escapes: Escapes = field(default_factory=Escapes)
+
+    @property
+    def output_limit(self) -> int:
+        return self.request.max_tokens or self.model.entry.max_tokens
 
     async def render(self, request: Request) -> str:
         prompt, absent = await offload(request.size, partial(self._render, request))

@@ -3,13 +3,15 @@
 import asyncio
 import time
 
+from msgspec import structs
+
 from rawgate.backends import connect
 from rawgate.backends.base import Backend, Card, Listing
 from rawgate.backends.http import Http
 from rawgate.config import BackendConfig
 from rawgate.core.errors import GatewayError
 
-_READY_SECONDS = 3
+_READY_SECONDS = 2
 _FRESH_SECONDS = 2.0  # how long a model that was pulled or replaced can go unnoticed
 
 
@@ -37,6 +39,12 @@ class Upstream:
                 self._cards = {item: self._cards[item] for item in listed if item in self._cards}
         return self._listings
 
+    async def listings_if_up(self) -> list[Listing]:
+        try:
+            return list((await asyncio.wait_for(self.listings(), _READY_SECONDS)).values())
+        except (GatewayError, TimeoutError):
+            return []
+
     async def find(self, name: str, *, or_lone: bool) -> Listing | None:
         """`or_lone` lets a server that holds one model answer to any name."""
         for max_age in (_FRESH_SECONDS, 0):
@@ -59,7 +67,9 @@ class Upstream:
 
     async def card(self, listing: Listing) -> Card:
         if (card := self._cards.get(listing)) is None:
-            card = self._cards[listing] = await (await self.backend()).describe(listing.name)
+            # Only the full description has the layer-by-layer figures that a memory estimate needs.
+            card = await (await self.backend()).describe(listing.name, fully=bool(self.config.memory_budget))
+            card = self._cards[listing] = structs.replace(card, vocabulary=None)
         return card
 
 

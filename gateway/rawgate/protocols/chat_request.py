@@ -144,6 +144,7 @@ class Body(SamplingFields, kw_only=True):
     response_format: _Format | None = None
     max_tokens: TokenLimit | None = None
     max_completion_tokens: TokenLimit | None = None
+    max_reasoning_tokens: TokenLimit | None = None
     stream: bool | None = None
     stream_options: _StreamOptions | None = None
     chat_template_kwargs: Json | None = None
@@ -174,6 +175,7 @@ def decode(body: Body) -> Request:
         response_format=_format(body.response_format),
         sampling=body.sampling(),
         max_tokens=body.max_completion_tokens or body.max_tokens,
+        max_reasoning_tokens=body.max_reasoning_tokens,
         stop=base.stop_words(body.stop),
         thinking=next((switch for switch in switches if isinstance(switch, bool)), None),
         reasoning_effort=next((effort for effort in efforts if isinstance(effort, str)), None),

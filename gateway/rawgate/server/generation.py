@@ -50,7 +50,7 @@ class Generation:
         seconds = place.entry.timeout_seconds
         try:
             async with asyncio.timeout(seconds - (time.monotonic() - record.started)):
-                await answer(request, place, self._catalog, record, emit)
+                await answer(request, await self._catalog.model(place), record, emit)
         except TimeoutError:
             record.trips["deadline"] = f"{seconds:g} seconds"
             raise DeadlineExceeded(

@@ -1,0 +1,62 @@
+"""The guards that change a request before anything is generated. Each change is reported."""
+
+from msgspec import structs
+
+from rawgate.config import ModelConfig
+from rawgate.core.errors import InvalidRequest, ToolLoop
+from rawgate.core.record import Record
+from rawgate.core.request import Message, Request, ToolChoice
+from rawgate.families.spec import Family
+from rawgate.guards.sampling import is_greedy, lifted
+from rawgate.guards.steps import Steps, matches
+from rawgate.prompt.thinking import is_thinking
+
+_LAST_STEP = "You have no tool calls left. Answer in words with what you have, and say what is still undone."
+
+
+def allow_tools(request: Request, entry: ModelConfig, record: Record) -> Request:
+    if entry.tools is None:
+        return request
+    if not (removed := [tool.name for tool in request.tools if not matches(tool.name, entry.tools)]):
+        return request
+    record.trips["tool_allow_list"] = (
+        f"{len(removed)} of {len(request.tools)} tools left out: {' '.join(removed)[:300]}"
+    )
+    tools, choice = tuple(tool for tool in request.tools if tool.name not in removed), request.tool_choice
+    names = choice.names and tuple(name for name in choice.names if name not in removed)
+    if choice.mode == "required" and (names == () or not tools):
+        raise InvalidRequest(
+            "`tool_choice` requires a tool that this model's `tools` setting leaves out.", "tool_choice"
+        )
+    return structs.replace(request, tools=tools, tool_choice=ToolChoice(choice.mode, names))
+
+
+def lift_greedy(request: Request, entry: ModelConfig, family: Family, record: Record) -> Request:
+    """A model that thinks greedily can repeat one thought for ever."""
+    if entry.allow_greedy or not is_greedy(request.sampling) or not is_thinking(family, request):
+        return request
+    sampling = lifted(request.sampling, family.sampling)
+    record.trips["greedy_thinking"] = f"temperature {sampling.temperature}; `allow_greedy` keeps the caller's"
+    return structs.replace(request, sampling=sampling)
+
+
+def limit_steps(request: Request, entry: ModelConfig, record: Record) -> Request:
+    if entry.max_steps is None or not request.tools or Steps(request.messages).count < entry.max_steps:
+        return request
+    record.trips["max_steps"] = f"{entry.max_steps} steps"
+    if owed := owed_calls(request, entry):
+        return structs.replace(request, tool_choice=ToolChoice("required", owed))
+    if request.tool_choice.mode == "required":
+        raise ToolLoop(f"`max_steps` allows {entry.max_steps} steps, but `tool_choice` requires yet another call.")
+    messages = (*request.messages, Message("user", (_LAST_STEP,)))
+    return structs.replace(request, messages=messages, tool_choice=ToolChoice("none"))
+
+
+def owed_calls(request: Request, entry: ModelConfig) -> tuple[str, ...]:
+    """The tools of `must_call` that are on offer and have given no result since the last user message."""
+    choice = request.tool_choice
+    if not entry.must_call or choice.mode == "none":
+        return ()
+    offered = {tool.name for tool in request.tools if choice.names is None or tool.name in choice.names}
+    owed = offered - Steps(request.messages).answered
+    return tuple(name for name in entry.must_call if name in owed)
