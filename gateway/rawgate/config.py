@@ -4,6 +4,7 @@ import os
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
+from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Annotated, Any, Literal
 from urllib.parse import urlsplit
@@ -25,13 +26,14 @@ Seconds = Annotated[float, Meta(gt=0)]
 
 class BackendConfig(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     url: str
-    kind: Literal["auto", "ollama", "llama-server"] = "auto"
+    kind: Literal["auto", "ollama", "llama-server", "vllm", "completions"] = "auto"
     memory_budget: int | str | None = None  # bytes once loaded
 
 
 class ModelConfig(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     backend: str | None = None
     model: str | None = None
+    aliases: tuple[str, ...] = ()
     family: str | None = None
     template: str | None = None
     tokenizer: str | None = None
@@ -73,7 +75,11 @@ class Config(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     models: dict[str, ModelConfig] = field(default_factory=dict)
 
     def entry(self, name: str) -> ModelConfig:
-        return self.models.get(name, self.defaults)
+        return self.models.get(name) or self.models.get(self.aliased(name) or name, self.defaults)
+
+    def aliased(self, name: str) -> str | None:
+        """The first entry that has this name among its aliases."""
+        return next((key for key, e in self.models.items() if any(fnmatchcase(name, glob) for glob in e.aliases)), None)
 
 
 def ollama_url() -> str:

@@ -85,3 +85,12 @@ def test_a_rawgate_is_never_used_as_a_backend(start):
     with serving({"backends": {"local": {"kind": "ollama", "url": inner.url}}}) as url, Client(url, None) as outer:
         assert "is a rawgate" in outer.chat().error["message"]
     assert not inner.backend.requests
+
+
+def test_an_alias_pattern_leads_to_its_entry_unless_a_model_has_that_name(start):
+    backend = Backend(models={"m:latest": FakeModel(), "claude-mine:latest": FakeModel("gemma4")})
+    gateway = start(backend, aliases=["claude-*"])
+    for name in ("claude-sonnet-4-5", "claude-mine"):
+        gateway.chat(model=name)
+    assert [request["model"] for request in backend.requests] == ["m:latest", "claude-mine:latest"]
+    assert "sonnet" not in gateway.get("/metrics").text

@@ -133,3 +133,14 @@ def test_a_base_url_without_v1_gets_a_hint(start):
     response = start().post("/chat/completions", json={})
     assert response.status_code == 404
     assert "/v1" in response.json()["error"]["message"]
+
+
+def test_a_per_request_header_line_does_not_change_the_prompt(start):
+    gateway = start()
+    for tag in ("a1", "b2"):
+        system = f"x-anthropic-billing-header: cc_version=2.1.7; cch={tag};\nBe brief."
+        assert (
+            gateway.chat([{"role": "system", "content": system}, *ASK]).headers["x-rawgate-notices"] == "header_removed"
+        )
+    assert len(set(gateway.backend.prompts)) == 1
+    assert "system\nBe brief." in gateway.backend.prompts[0]

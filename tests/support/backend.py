@@ -161,7 +161,8 @@ class Backend:
         elif output.raw is not None:
             await response.write(output.raw)
         elif end:
-            true_count = count_tokens(body["prompt"]) + model.adds_bos
+            prompt = body["prompt"]
+            true_count = count_tokens(prompt if isinstance(prompt, str) else prompt["prompt_string"]) + model.adds_bos
             await response.write(
                 self._end(end, {"truly": true_count, "never": None}.get(output.counted, output.counted), sent)
             )

@@ -29,7 +29,9 @@ class Card(Struct, frozen=True, kw_only=True):
     fixed_window: int | None = None  # set when the server was launched
     trained_window: int | None = None
     cache: Cache | None = None
+    vision: bool = False
     chat_template: str = ""  # the model's own Jinja, where the backend shows it
+    media_marker: str = ""  # llama-server's place for an image
     bos: str = ""
     eos: str = ""
     vocabulary: Vocabulary | None = None
@@ -58,6 +60,7 @@ class Completion(Struct, frozen=True, kw_only=True):
     stop: tuple[str, ...] = ()
     schema: Json | None = None  # reduced; it binds from the first token
     grammar: str | None = None  # GBNF
+    images: tuple[str, ...] = ()  # base64, each for its `[img-N]` in the prompt
     keep_alive: int | str | None = None
 
 
@@ -94,9 +97,10 @@ class Engine(ABC):
         """The backend's count with its BOS, where it has a route for that."""
         return None
 
-    async def recount(self, prompt: str) -> int | None:
+    async def recount(self, prompt: str, images: tuple[str, ...] = ()) -> int | None:
         """The count that comes with one generated token. It is cheap for a prompt that is still cached."""
-        ends = [item async for item in self.generate(Completion(prompt=prompt, max_tokens=1)) if isinstance(item, End)]
+        probe = Completion(prompt=prompt, max_tokens=1, images=images)
+        ends = [item async for item in self.generate(probe) if isinstance(item, End)]
         return ends[0].prompt_tokens
 
 

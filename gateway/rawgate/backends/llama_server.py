@@ -1,5 +1,6 @@
 """llama.cpp's server as a raw completion engine (`/completion`)."""
 
+import re
 from contextlib import aclosing
 from pathlib import PureWindowsPath
 from typing import Any
@@ -16,6 +17,7 @@ from rawgate.core.request import Json
 
 # The last event would otherwise repeat the whole prompt.
 _FIELDS = ("content", "stop", "stop_type", "truncated", "tokens_evaluated", "tokens_predicted", "timings/cache_n")
+_IMAGE = re.compile(r"\[img-(\d+)\]")
 
 
 class _Model(Struct):
@@ -35,6 +37,8 @@ class _Props(Struct):
     default_generation_settings: _Slot
     model_path: str = ""
     chat_template: str = ""
+    modalities: Json = field(default_factory=dict)
+    media_marker: str = "<__media__>"
     bos_token: str = ""
     eos_token: str = ""
 
@@ -76,12 +80,14 @@ class LlamaServer(Backend):
             fixed_window=props.default_generation_settings.n_ctx,
             trained_window=meta.get("n_ctx_train"),
             chat_template=props.chat_template,
+            vision=bool(props.modalities.get("vision")),
+            media_marker=props.media_marker,
             bos=props.bos_token,
             eos=props.eos_token,
         )
 
     async def open(self, card: Card, plan: Plan) -> Engine:
-        engine = LlamaServerEngine(self.http, card.name, plan)
+        engine = LlamaServerEngine(self.http, card, plan)
         engine.adds_bos = bool(await engine.tokenize(""))
         return engine
 
@@ -92,8 +98,9 @@ class LlamaServer(Backend):
 class LlamaServerEngine(Engine):
     constraints = "grammar"
 
-    def __init__(self, http: Http, name: str, plan: Plan) -> None:
-        self._http, self._name, self._markers = http, name, plan.markers
+    def __init__(self, http: Http, card: Card, plan: Plan) -> None:
+        self._http, self._name, self._markers = http, card.name, plan.markers
+        self._media_marker = card.media_marker
         self.window = plan.window
 
     async def tokenize(self, prompt: str) -> int:
@@ -125,7 +132,7 @@ class LlamaServerEngine(Engine):
         return {
             **{key: value for key, value in constraints.items() if value is not None},
             "model": self._name,
-            "prompt": completion.prompt,
+            "prompt": self._with_images(completion) if completion.images else completion.prompt,
             "stream": True,
             "cache_prompt": True,
             "n_predict": completion.max_tokens,
@@ -137,6 +144,12 @@ class LlamaServerEngine(Engine):
             "min_p": 0.0,
             **completion.sampling.given(),
         }
+
+    def _with_images(self, completion: Completion) -> Json:
+        """Images are matched by order here, and a template may have moved one."""
+        order = [int(number) for number in _IMAGE.findall(completion.prompt)]
+        text = _IMAGE.sub(lambda _: self._media_marker, completion.prompt)
+        return {"prompt_string": text, "multimodal_data": [completion.images[number] for number in order]}
 
     def _event(self, line: bytes) -> _Event:
         field_name, _, data = line.partition(b":")

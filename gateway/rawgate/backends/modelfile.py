@@ -55,6 +55,7 @@ def read_card(name: str, shown: Shown) -> Card:
         remote=bool(shown.remote_host),
         trained_window=info.get(f"{architecture}.context_length"),
         cache=cache_of(info),
+        vision="vision" in (shown.capabilities or ()),
         chat_template=shown.template if "{%" in shown.template else "",
         bos=vocabulary.token(vocabulary.bos_id) if vocabulary else "",
         eos=vocabulary.token(vocabulary.eos_id) if vocabulary else "",

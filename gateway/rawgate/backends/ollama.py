@@ -124,6 +124,8 @@ class OllamaEngine(Engine):
         body = self._body | {"prompt": completion.prompt, "options": options}
         if completion.schema is not None:
             body["format"] = completion.schema
+        if completion.images:
+            body["images"] = completion.images
         if completion.keep_alive is not None:
             body["keep_alive"] = completion.keep_alive
         last, recent = None, deque[str](maxlen=_EQUAL_CHUNKS)

@@ -89,9 +89,12 @@ class Request(Struct, frozen=True, kw_only=True):
     reasoning_effort: str | None = None
     template_kwargs: Json = field(default_factory=dict)
     stream: bool = False
+    raw_prompt: str | None = None  # in place of messages: the caller has applied the template itself
+    tools_left_out: tuple[str, ...] = ()  # the kinds of hosted tool that were offered, which nothing here can run
+    asked_window: int | None = None  # it is reported if it cannot be met, and never applied
 
     @property
     def size(self) -> int:
         """Roughly how many characters of work it is."""
         texts = sum([len(part) for message in self.messages for part in message.parts if isinstance(part, str)])
-        return texts + 500 * (len(self.messages) + len(self.tools))
+        return texts + len(self.raw_prompt or "") + 500 * (len(self.messages) + len(self.tools))

@@ -24,7 +24,8 @@ from rawgate.schemas.contract import contract_for
 
 
 async def answer(request: Request, model: Model, record: Record, emit: Emit) -> None:
-    turn = await offload(request.size, partial(begin, request, model, record, emit))
+    turn = await offload(request.size, partial(_begin, request, model, record, emit))
+    check_results(turn)
     if model.entry.on_overflow == "trim":
         await trim_to_fit(turn)
     prepared = turn.request
@@ -35,20 +36,25 @@ async def answer(request: Request, model: Model, record: Record, emit: Emit) -> 
             raise
         turn.request = structs.replace(prepared, sampling=stronger(prepared.sampling))
         ending = await _reply(turn)
-    await _finish(turn, ending)
+    await finish(turn, ending)
 
 
-def begin(request: Request, model: Model, record: Record, emit: Emit) -> Turn:
-    record.family, record.window = model.family.name, model.engine.window
+async def count_only(request: Request, model: Model, record: Record, emit: Emit) -> None:
+    """Ends with the size of the prompt, whether it fits or not."""
+    turn = await offload(request.size, partial(_begin, request, model, record, emit))
+    count = await model.meter.count(model.as_sent(await turn.render(turn.request)), len(turn.images))
+    record.expected_tokens, record.counting = count.tokens, count.counting
+    await finish(turn, Ending())
+
+
+def _begin(request: Request, model: Model, record: Record, emit: Emit) -> Turn:
     request = take_in(request, model, record)
     contract = contract_for(request)
     if flaws := contract.flaws:
         record.notices["schema_keyword_ignored"] = "; ".join(flaws[:5])
     if request.response_format and request.response_format.schema is None:
         record.notices["bare_json_mode"] = "a schema gives better answers"
-    turn = Turn(model, request, contract, record, Outlet(emit, request.stream), owed_calls(request, model.entry))
-    check_results(turn)
-    return turn
+    return Turn(model, request, contract, record, Outlet(emit, request.stream), owed_calls(request, model.entry))
 
 
 async def _reply(turn: Turn) -> Ending:
@@ -60,14 +66,14 @@ async def _reply(turn: Turn) -> Ending:
     return await settle(turn, await write_draft(turn, request, await turn.render(request), flow))
 
 
-async def _finish(turn: Turn, ending: Ending) -> None:
+async def finish(turn: Turn, ending: Ending) -> None:
     record = turn.record
     if ending.cut and turn.request.max_tokens is None:
         record.trips["output_limit"] = f"{record.output_tokens} tokens; see `max_tokens` and `context`"
     prompt_tokens = record.reported_tokens or record.expected_tokens or 0
     usage = Usage(prompt_tokens, record.output_tokens, record.cached_tokens, record.reasoning_tokens)
-    finish = Finish("length" if ending.cut else "tool_calls" if ending.calls else "stop", usage, ending.stop_word)
-    record.outcome, record.finish = "ok", finish.reason
-    await turn.outlet.finish(ending.calls, finish)
+    event = Finish("length" if ending.cut else "tool_calls" if ending.calls else "stop", usage, ending.stop_word)
+    record.outcome, record.finish = "ok", event.reason
+    await turn.outlet.finish(ending.calls, event)
     if record.capture:
         record.reply = turn.outlet.reply

@@ -49,7 +49,9 @@ class Catalog:
             await upstream.http.aclose()
 
     async def locate(self, name: str) -> Place:
-        entry, is_entry = self.config.entry(name), name in self.config.models
+        if name not in self.config.models and (key := self.config.aliased(name)) and not await self._is_listed(name):
+            name = key
+        entry, is_entry = self.config.models.get(name, self.config.defaults), name in self.config.models
         upstreams = [self.upstreams[entry.backend]] if entry.backend else list(self.upstreams.values())
         fault: GatewayError | None = None
         for upstream in upstreams:
@@ -105,6 +107,13 @@ class Catalog:
         if model := self._opened(place):
             return model.engine.window
         return self._window(place, await place.upstream.card(place.listing))
+
+    async def _is_listed(self, name: str) -> bool:
+        """A model's own name counts for more than a pattern."""
+        for upstream in self.upstreams.values():
+            if match(name, {listing.name: listing for listing in await upstream.listings_if_up()}):
+                return True
+        return False
 
     def _opened(self, place: Place) -> Model | None:
         listing, model = self._models.get(place.name, (None, None))

@@ -36,7 +36,7 @@ async def trim_to_fit(turn: Turn) -> None:
     meter, window, whole = turn.model.meter, turn.model.engine.window, turn.request
     room, excess = window - min(turn.output_limit, window // 8), 0
     for _ in range(_MOST_TRIMS):
-        if (over := (await meter.count(await turn.render(turn.request))).tokens - room) <= 0:
+        if (over := (await meter.count(await turn.render(turn.request), len(turn.images))).tokens - room) <= 0:
             return
         excess += over + (room // 50 if excess else 0)
         framing = framing_of(turn.model.template, meter.size)
@@ -50,7 +50,7 @@ async def trim_to_fit(turn: Turn) -> None:
 
 async def count_and_fit(turn: Turn, prompt: str) -> Count:
     model, record = turn.model, turn.record
-    count = await model.meter.count(prompt)
+    count = await model.meter.count(prompt, len(turn.images))
     first = record.expected_tokens is None
     if first:
         record.expected_tokens, record.counting = count.tokens, count.counting
@@ -81,7 +81,8 @@ async def verify(turn: Turn, prompt: str, count: Count, end: End) -> None:
         # A first generation that we cut short has no count, and then this one speaks for the caller's prompt.
         record.reported_tokens = max((record.expected_tokens or 0) + reported - count.tokens, 0)
         record.cached_tokens = min(end.cached_tokens, record.reported_tokens)
-        _compare_turns(turn, prompt)
+        if turn.request.messages and not turn.images:
+            _compare_turns(turn, prompt)
     if reported < count.floor:
         sent = f"{'' if count.counting == 'exact' else 'about '}{count.tokens:,}"
         turn.lose(

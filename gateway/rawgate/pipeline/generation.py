@@ -34,8 +34,7 @@ async def generate(
 ) -> bool:
     """True if the token limit cut the output. `spent` tokens of that limit are already used."""
     model = turn.model
-    if model.engine.adds_bos:
-        prompt = prompt.removeprefix(model.card.bos or model.family.bos)
+    prompt = model.as_sent(prompt)
     count = await count_and_fit(turn, prompt)
     room = model.engine.window - max(count.at_least, 0)
     completion = Completion(
@@ -45,6 +44,7 @@ async def generate(
         stop=model.family.stop,
         schema=schema,
         grammar=grammar,
+        images=turn.images,
         keep_alive=model.entry.keep_alive,
     )
     return await _Generation(turn, completion, count, reader).run()
@@ -75,7 +75,7 @@ class _Generation:
         if end is None and self._reader.discarded:
             return False
         if end is None:
-            end = End(prompt_tokens=self._counted or await turn.model.engine.recount(prompt))
+            end = End(prompt_tokens=self._counted or await turn.model.engine.recount(prompt, turn.images))
         await verify(turn, prompt, self._count, structs.replace(end, prompt_tokens=end.prompt_tokens or self._counted))
         return end.cut and self._stops.found is None
 

@@ -1,12 +1,14 @@
 """Completes a request with the model's own settings, and refuses what this model cannot be given."""
 
+import re
+
 from msgspec import structs
 
 from rawgate.backends.base import Card
 from rawgate.config import ModelConfig
 from rawgate.core.errors import InvalidRequest
 from rawgate.core.record import Record
-from rawgate.core.request import Message, Request
+from rawgate.core.request import Message, Request, Sampling
 from rawgate.families.spec import Family
 from rawgate.parsing.markers import readable_without
 from rawgate.parsing.writing import close_reasoning
@@ -14,13 +16,13 @@ from rawgate.pipeline.model import Model
 from rawgate.pipeline.policy import allow_tools, lift_greedy, limit_steps
 from rawgate.prompt.history import normalise
 from rawgate.prompt.instructions import with_instructions
-from rawgate.prompt.media import without_media
+from rawgate.prompt.media import showable
 from rawgate.prompt.thinking import is_thinking
+
+_HEADER = re.compile(r"\s*(x-[a-z-]{1,40}-header):(?: *\w+=[^;\s]*;?)+\s*", re.IGNORECASE)
 
 
 def take_in(request: Request, model: Model, record: Record) -> Request:
-    if model.narrowed:
-        record.trips["memory_budget"] = f"the window is {model.engine.window} tokens"
     if stripped := model.engine.stripped:
         if request.tools:
             _require_readable_calls(model)
@@ -32,18 +34,36 @@ def take_in(request: Request, model: Model, record: Record) -> Request:
 
 
 def complete(request: Request, entry: ModelConfig, card: Card, family: Family, record: Record) -> Request:
-    """A setting comes from the request, else the config, else the user's Modelfile, else the family."""
-    messages, not_shown = without_media(request.messages, request.model)
+    messages, not_shown = showable(request.messages, request.model, sees=card.vision)
     if not_shown:
         record.notices["part_not_shown"] = f"{not_shown} parts became notes"
     request = allow_tools(request, entry, record)
     request = structs.replace(
         request,
-        messages=with_instructions(_with_modelfile(normalise(messages), card), request, entry.act_through_tools),
-        sampling=request.sampling.over(entry.sampling.over(card.sampling.over(family.sampling))),
+        messages=with_instructions(
+            _with_modelfile(normalise(_without_header(messages, record)), card), request, entry.act_through_tools
+        ),
+        sampling=settle_sampling(request, entry, card, family),
         stop=request.stop or tuple(word for word in card.stop if word and word not in family.stop),
     )
     return limit_steps(lift_greedy(request, entry, family, record), entry, record)
+
+
+def settle_sampling(request: Request, entry: ModelConfig, card: Card, family: Family) -> Sampling:
+    """A setting comes from the request, else the config, else the user's Modelfile, else the family."""
+    return request.sampling.over(entry.sampling.over(card.sampling.over(family.sampling)))
+
+
+def _without_header(messages: list[Message], record: Record) -> list[Message]:
+    """Claude Code opens its system text with a line that differs in every request, and so defeats the prefix cache."""
+    if not messages or messages[0].role != "system" or not messages[0].parts:
+        return messages
+    first, *rest = messages[0].parts
+    if not isinstance(first, str) or not (header := _HEADER.match(first)):
+        return messages
+    record.notices["header_removed"] = header[1]
+    parts = tuple(part for part in (first[header.end() :], *rest) if part)
+    return [structs.replace(messages[0], parts=parts), *messages[1:]]
 
 
 def _require_readable_calls(model: Model) -> None:

@@ -15,6 +15,7 @@ from rawgate.pipeline.offload import offload
 
 _SLACK = 16  # tokens
 _LEAST_SHARE: dict[Counting, float] = {"exact": 0.98, "approximate": 0.7}  # ways of splitting differ by up to a fifth
+_IMAGE, _PLACEHOLDER = 256, 10  # tokens
 _MOST_REFITS = 8  # each one compiles tokenizers
 
 
@@ -50,7 +51,14 @@ class Meter:
         """Of a piece of text, without asking the backend."""
         return self._tokenizer.count(text) if self._tokenizer else estimate(text)[0]
 
-    async def count(self, prompt: str) -> Count:
+    async def count(self, prompt: str, images: int = 0) -> Count:
+        count = await self._count_text(prompt)
+        # What an image takes depends on its size and on the projector, so only the text can be vouched for.
+        return (
+            Count(count.tokens + images * _IMAGE, count.floor - images * _PLACEHOLDER, "estimate") if images else count
+        )
+
+    async def _count_text(self, prompt: str) -> Count:
         # Tokenizing what cannot possibly fit would only cost seconds.
         if (
             len(prompt) > 32 * self._engine.window

@@ -41,6 +41,10 @@ class Model:
     narrowed: bool = False  # the memory budget made the window smaller than was asked
     conversations: Conversations = field(default_factory=Conversations)
 
+    def as_sent(self, prompt: str) -> str:
+        """With exactly one BOS once the backend has added its own."""
+        return prompt.removeprefix(self.card.bos or self.family.bos) if self.engine.adds_bos else prompt
+
 
 async def open_runner(backend: Backend, card: Card, family: Family, window: int, tokenizer: str | None) -> Runner:
     plan = Plan(window=window, markers=markers(family), ollama_parsers=family.ollama_parsers)

@@ -9,6 +9,7 @@ from rawgate.families.spec import Family
 from rawgate.parsing.markers import markers
 from rawgate.pipeline.intake import complete
 from rawgate.prompt.escaping import Escaper, Escapes
+from rawgate.prompt.media import with_placeholders
 from rawgate.prompt.template import Template
 
 
@@ -18,4 +19,5 @@ def preview(
     """`card` is None where the backend was not asked."""
     card = card or Card(name=request.model, clues=Clues())
     request = complete(request, entry or ModelConfig(), card, family, Record("preview"))
-    return template.render(Escaper(template, markers(family), card.control_tokens).escape(request, Escapes()))
+    request = Escaper(template, markers(family), card.control_tokens).escape(request, Escapes())
+    return template.render(with_placeholders(request)[0])

@@ -57,6 +57,8 @@ def _read(draft: Draft) -> Written:
 
 async def _force(turn: Turn, checker: Checker, request: Request, reasoning: str) -> Written:
     family = turn.model.family
+    if request.raw_prompt is not None:
+        return await force_json(turn, request.raw_prompt, checker.reduced)
     prompt = before_answer(family, after_reasoning(family, await turn.render(request), reasoning))
     # Where nothing binds the model, an open code block is the next best thing.
     return await force_json(turn, prompt + "```json\n" * (turn.model.engine.constraints == "none"), checker.reduced)

@@ -12,6 +12,7 @@ from rawgate.pipeline.model import Model
 from rawgate.pipeline.offload import offload
 from rawgate.pipeline.outlet import Outlet
 from rawgate.prompt.escaping import Escapes
+from rawgate.prompt.media import with_placeholders
 from rawgate.schemas.contract import Contract
 
 
@@ -23,6 +24,7 @@ class Turn:
     record: Record
     outlet: Outlet
     owed: tuple[str, ...] = ()  # tools that must be called before an answer is accepted
+    images: tuple[str, ...] = ()  # of the prompt that was rendered last
     escapes: Escapes = field(default_factory=Escapes)
 
     @property
@@ -49,9 +51,10 @@ class Turn:
 
     def _render(self, request: Request) -> tuple[str, str | None]:
         template = self.model.template
-        request = self.model.escaper.escape(request, self.escapes)
+        request, self.images = with_placeholders(self.model.escaper.escape(request, self.escapes))
         prompt = template.render(request)
         absent = absent_from(prompt, request, close_reasoning(self.model.family).strip())
+        absent = absent or next((f"image {n}" for n in range(len(self.images)) if f"[img-{n}]" not in prompt), None)
         if not absent and not template.built_in:
             marked = with_sentinels(request)
             absent = absent_from(template.render(marked), marked)

@@ -29,6 +29,7 @@ class Exchange(ABC):
     protocol: ClassVar[str]
     stream_type: ClassVar[str] = "text/event-stream"
     request: Request
+    prompt_tokens = 0  # our own count, set before the first frame if it is known by then
 
     @abstractmethod
     def __init__(self, body: Json) -> None:

@@ -8,7 +8,6 @@ from starlette.applications import Starlette
 from starlette.exceptions import HTTPException
 from starlette.requests import Request
 from starlette.responses import JSONResponse
-from starlette.routing import Route
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from rawgate.backends.http import HOP_HEADER
@@ -16,11 +15,11 @@ from rawgate.config import AuditConfig, Config
 from rawgate.core.errors import GatewayError, InvalidRequest
 from rawgate.pipeline.catalog import Catalog
 from rawgate.protocols.base import Exchange
-from rawgate.protocols.chat import Chat
-from rawgate.server import listing, monitoring
 from rawgate.server.delivery import send_json
-from rawgate.server.generation import Generation
+from rawgate.server.routes import anthropic, embeddings, listing, monitoring, ollama, openai, responses
 from rawgate.telemetry.hub import Telemetry
+
+_APIS = (openai, responses, anthropic, ollama, embeddings, monitoring)
 
 
 def create_app(config: Config) -> ASGIApp:
@@ -39,11 +38,7 @@ def create_app(config: Config) -> ASGIApp:
         telemetry.close()
 
     app = Starlette(
-        routes=[
-            Route("/v1/chat/completions", Generation(Chat, catalog, telemetry), methods=["POST"]),
-            *listing.routes(catalog),
-            *monitoring.routes(catalog, telemetry),
-        ],
+        routes=[*listing.routes(catalog), *(route for api in _APIS for route in api.routes(catalog, telemetry))],
         exception_handlers={GatewayError: _error_reply, HTTPException: _error_reply},
         lifespan=lifespan,
     )

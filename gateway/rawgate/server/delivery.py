@@ -76,6 +76,8 @@ class Delivery:
             await send_json(self._send, 200, self._exchange.whole(Reply.collect(self._events)), report(self._record))
 
     async def _stream(self, event: Event) -> None:
+        if not self._opened:
+            self._exchange.prompt_tokens = self._record.expected_tokens or 0
         await self._write(self._exchange.frame(event), last=isinstance(event, Finish))
 
     async def _fail(self, error: GatewayError) -> None:

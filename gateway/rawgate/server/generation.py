@@ -1,18 +1,17 @@
 """The endpoint that every protocol's generating route shares."""
 
-import asyncio
 import time
 from functools import partial
 
 from starlette.requests import ClientDisconnect
 from starlette.types import Receive, Scope, Send
 
-from rawgate.core.errors import DeadlineExceeded, GatewayError, RequestTooLarge
+from rawgate.core.errors import GatewayError, RequestTooLarge
 from rawgate.core.events import Emit
 from rawgate.core.record import Record
 from rawgate.core.request import Request
-from rawgate.pipeline.answer import answer
 from rawgate.pipeline.catalog import Catalog
+from rawgate.pipeline.jobs import Job, run
 from rawgate.pipeline.offload import offload
 from rawgate.protocols.base import Exchange, read_body
 from rawgate.server.delivery import Delivery, report, send_json
@@ -22,7 +21,10 @@ MAX_BODY = 32 * 2**20
 
 
 class Generation:
-    def __init__(self, protocol: type[Exchange], catalog: Catalog, telemetry: Telemetry) -> None:
+    def __init__(
+        self, protocol: type[Exchange], catalog: Catalog, telemetry: Telemetry, job: Job | None = None
+    ) -> None:
+        self._job = job
         self._protocol, self._catalog, self._telemetry = protocol, catalog, telemetry
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
@@ -47,15 +49,7 @@ class Generation:
         place = await self._catalog.locate(request.model)
         record.model, record.backend = place.name, place.upstream.name
         self._telemetry.begin(record)
-        seconds = place.entry.timeout_seconds
-        try:
-            async with asyncio.timeout(seconds - (time.monotonic() - record.started)):
-                await answer(request, await self._catalog.model(place), record, emit)
-        except TimeoutError:
-            record.trips["deadline"] = f"{seconds:g} seconds"
-            raise DeadlineExceeded(
-                f"No reply within {seconds:g} seconds. Raise `timeout_seconds` to wait longer."
-            ) from None
+        await run(self._job, request, place, self._catalog, record, emit)
 
 
 async def receive_body(receive: Receive, limit: int) -> bytes:

@@ -1,0 +1,67 @@
+"""OpenAI's Completions API, `POST /v1/completions`: a prompt that is passed on as it is."""
+
+import time
+
+from msgspec import Struct
+
+from rawgate.core.errors import GatewayError, InvalidRequest
+from rawgate.core.events import Event, Finish, Reply, Text
+from rawgate.core.ids import new_id
+from rawgate.core.request import Json, Request
+from rawgate.protocols.base import Exchange, Name, TokenLimit, refuse_fields, sse, stop_words, typed
+from rawgate.protocols.chat import DONE, usage_fields
+from rawgate.protocols.chat_request import UNSUPPORTED, SamplingFields
+
+
+class _StreamOptions(Struct):
+    include_usage: bool | None = None
+
+
+class _Body(SamplingFields, kw_only=True):
+    model: Name
+    prompt: str | list[str]
+    max_tokens: TokenLimit | None = None
+    stream: bool | None = None
+    stream_options: _StreamOptions | None = None
+
+
+class Completions(Exchange):
+    protocol = "completions"
+
+    def __init__(self, body: Json) -> None:
+        refuse_fields(body, UNSUPPORTED | {"suffix": ("",), "response_format": ({"type": "text"},)})
+        fields = typed(body, _Body)
+        prompts = [fields.prompt] if isinstance(fields.prompt, str) else fields.prompt
+        if len(prompts) != 1 or not prompts[0]:
+            raise InvalidRequest("`prompt` must be one text that is not empty.", "prompt")
+        self.request = Request(
+            model=fields.model,
+            messages=(),
+            raw_prompt=prompts[0],
+            sampling=fields.sampling(),
+            max_tokens=fields.max_tokens,
+            stop=stop_words(fields.stop),
+            stream=bool(fields.stream),
+        )
+        self._wants_usage = bool(fields.stream_options and fields.stream_options.include_usage)
+        self._head = {
+            "id": new_id("cmpl-"),
+            "object": "text_completion",
+            "created": int(time.time()),
+            "model": fields.model,
+        }
+
+    def frame(self, event: Event) -> bytes:
+        if not isinstance(event, Finish):
+            return sse(self._choice(event.text if isinstance(event, Text) else "", None))
+        counts = sse(self._head | {"choices": [], "usage": usage_fields(event.usage)}) if self._wants_usage else b""
+        return sse(self._choice("", event.reason)) + counts + DONE
+
+    def error_frame(self, error: GatewayError) -> bytes:
+        return sse(self.error_body(error))
+
+    def whole(self, reply: Reply) -> Json:
+        return self._choice(reply.text, reply.finish.reason) | {"usage": usage_fields(reply.finish.usage)}
+
+    def _choice(self, text: str, reason: str | None) -> Json:
+        return self._head | {"choices": [{"index": 0, "text": text, "logprobs": None, "finish_reason": reason}]}
