@@ -59,6 +59,7 @@ def test_entries_that_share_a_model_share_its_window(start):
 
 def test_a_model_replaced_under_its_name_is_noticed(start):
     gateway = start(Backend(models={"m:latest": FakeModel("qwen35")}), NO_ENTRIES)
+    gateway.backend.play("</think>Done.")
     gateway.chat()
     gateway.backend.models["m:latest"] = FakeModel("gemma4", digest="2")
     gateway.get("/ready")

@@ -14,7 +14,7 @@ from rawgate.demo import programs, servers
 from rawgate.demo.weights import Weights
 from support.gateway import serving
 
-SMALL_MODEL = Weights("HuggingFaceTB/SmolLM2-135M-Instruct", "smollm2:135m", 272e6)
+SMALL_MODEL = Weights("HuggingFaceTB/SmolLM2-135M-Instruct", "smollm2:135m-q8", 272e6, "q8_0")
 WINDOW = 2048
 KINDS = ("ollama", "llama-server")
 

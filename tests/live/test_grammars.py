@@ -5,14 +5,12 @@ import pytest
 
 from grammars.cases import BOUNDED, FORMATS, OPEN, problem, reduced
 from grammars.gbnf import Grammar
-from grammars.quick_model import quantised
 from live.rig import run_llama_server
 from rawgate.grammars.calls import call_grammar
 
 
 @pytest.fixture(scope="module")
-def complete(gguf, tmp_path_factory):
-    gguf = quantised(gguf, tmp_path_factory.mktemp("model"))
+def complete(gguf):
     with run_llama_server(gguf, "--threads", "1") as served, httpx.Client(timeout=120, trust_env=False) as client:
 
         def generate(grammar, **fields):

@@ -100,7 +100,13 @@ class Http:
             extensions={"timeout": {"connect": 10}},
         )
         try:
-            return await self._transport.handle_async_request(request)
+            try:
+                return await self._transport.handle_async_request(request)
+            except httpx.ConnectError as error:
+                # llama-server promises to keep a connection and then closes it. Nothing has been generated yet.
+                if isinstance(error.__cause__, aiohttp.ClientConnectorError):
+                    raise
+                return await self._transport.handle_async_request(request)
         except _FAULTS as error:
             raise BackendUnavailable(f"{self.where} does not answer ({_cause(error)}). Is it running?") from None
 
