@@ -18,6 +18,7 @@ class Listing(Struct, frozen=True):
     revision: str  # changes when the model is replaced under the same name
     remote: bool = False  # its prompts would leave the machine
     size: int = 0  # of its weights, in bytes
+    modified: str = ""  # RFC 3339
 
 
 class Card(Struct, frozen=True, kw_only=True):
@@ -30,6 +31,7 @@ class Card(Struct, frozen=True, kw_only=True):
     trained_window: int | None = None
     cache: Cache | None = None
     vision: bool = False
+    embeds: bool = False  # it is known to be an embedding model
     chat_template: str = ""  # the model's own Jinja, where the backend shows it
     media_marker: str = ""  # llama-server's place for an image
     bos: str = ""
@@ -37,6 +39,7 @@ class Card(Struct, frozen=True, kw_only=True):
     vocabulary: Vocabulary | None = None
     control_tokens: frozenset[str] | None = None  # None where the backend does not list them
     weights_format: str = "gguf"
+    quantization: str = ""
     # The user's Modelfile, which raw mode skips or which our options replace.
     preferred_window: int | None = None
     system: str = ""
@@ -113,6 +116,10 @@ class Backend(ABC):
 
     @abstractmethod
     async def list_models(self) -> list[Listing]: ...
+
+    async def loaded(self) -> dict[str, Json]:
+        """The models in memory, each with what is known of its `size`, `size_vram` and `expires_at`."""
+        return {listing.name: {} for listing in await self.list_models()}
 
     @abstractmethod
     async def describe(self, name: str, *, fully: bool = False) -> Card:

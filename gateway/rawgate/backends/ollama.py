@@ -29,6 +29,9 @@ class _Tag(Struct):
     name: str
     digest: str = ""
     size: int = 0
+    size_vram: int = 0
+    modified_at: str = ""
+    expires_at: str = ""
     remote_host: str = ""
     context_length: int | None = None
 
@@ -64,8 +67,13 @@ class Ollama(Backend):
         tags, version = await self.http.fetch(_Tags, "/api/tags"), await self.version()
         # An upgrade can change how markers survive, so it counts as a new revision of every model.
         return [
-            Listing(tag.name, f"{tag.digest} {version}", bool(tag.remote_host), tag.size) for tag in tags.models or ()
+            Listing(tag.name, f"{tag.digest} {version}", bool(tag.remote_host), tag.size, tag.modified_at)
+            for tag in tags.models or ()
         ]
+
+    async def loaded(self) -> dict[str, Json]:
+        tags = (await self.http.fetch(_Tags, "/api/ps")).models or ()
+        return {tag.name: {"size": tag.size, "size_vram": tag.size_vram, "expires_at": tag.expires_at} for tag in tags}
 
     async def describe(self, name: str, *, fully: bool = False) -> Card:
         try:
