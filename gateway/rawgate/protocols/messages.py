@@ -1,0 +1,160 @@
+"""Anthropic's Messages API: `POST /v1/messages` and `POST /v1/messages/count_tokens`."""
+
+from msgspec import structs
+
+from rawgate.core import jsontext
+from rawgate.core.errors import GatewayError, InvalidRequest
+from rawgate.core.events import Call, Event, Finish, Reasoning, Reply, Text, Usage
+from rawgate.core.ids import new_id
+from rawgate.core.request import Json, Request
+from rawgate.protocols import messages_request
+from rawgate.protocols.base import Exchange, sse
+
+# It proves nothing, but clients do not send back a thinking block that has none.
+_SIGNATURE = "cmF3Z2F0ZQ=="
+_STOP_REASONS = {"stop": "end_turn", "length": "max_tokens", "tool_calls": "tool_use"}
+_ERROR_TYPES = {
+    401: "authentication_error",
+    403: "permission_error",
+    404: "not_found_error",
+    413: "request_too_large",
+    429: "rate_limit_error",
+    503: "overloaded_error",
+}
+
+
+class Messages(Exchange):
+    protocol = "messages"
+
+    def __init__(self, body: Json) -> None:
+        self.request = self._decode(body)
+        self._started = False
+        self._open = ""  # the type of the block that is being streamed
+        self._index = -1
+
+    @staticmethod
+    def _decode(body: Json) -> Request:
+        request = messages_request.decode(body)
+        if request.max_tokens is None:
+            raise InvalidRequest("`max_tokens` is missing.", "max_tokens")
+        *earlier, last = request.messages
+        if last.role != "assistant":
+            return request
+        if any(last.parts) or last.reasoning or last.calls or not earlier:
+            raise InvalidRequest(
+                "rawgate does not support assistant message prefill: it cannot continue a final assistant message. "
+                "End `messages` with a user message, and use `output_config.format` to shape the answer.",
+                "messages",
+            )
+        return structs.replace(request, messages=tuple(earlier))
+
+    def frame(self, event: Event) -> bytes:
+        start = b"" if self._started else _event("message_start", message=self._message(Usage(self.prompt_tokens)))
+        self._started = True
+        match event:
+            case Text(text):
+                return start + self._write(_text(""), text)
+            case Reasoning(text):
+                return start + self._write(_thinking("", ""), text)
+            case Call():
+                block = _tool_use(event)
+                opening = self._begin(block | {"input": {}})
+                arguments = self._delta("input_json", partial_json=jsontext.dumps(block["input"]))
+                return start + opening + arguments + self._close()
+            case Finish():
+                usage = _counts(event.usage)
+                ending = _event("message_delta", delta=_ending(event), usage=usage) + _event("message_stop")
+                return start + self._close() + ending
+        # SDKs swallow a ping, so a timer above them is reset only by a delta.
+        return start + _event("ping") + (self._delta(self._open, **{self._open: ""}) if self._open else b"")
+
+    def error_frame(self, error: GatewayError) -> bytes:
+        return sse(self.error_body(error), "error")
+
+    def whole(self, reply: Reply) -> Json:
+        content = [_thinking(reply.reasoning, _SIGNATURE)] if reply.reasoning else []
+        content += [_text(reply.text)] if reply.text else []
+        content += [_tool_use(call) for call in reply.calls]
+        return self._message(reply.finish.usage) | {"content": content} | _ending(reply.finish)
+
+    @staticmethod
+    def error_body(error: GatewayError) -> Json:
+        kind = _ERROR_TYPES.get(error.status, "invalid_request_error" if error.status < 500 else "api_error")
+        return {"type": "error", "error": Exchange.error_body(error)["error"] | {"type": kind}, "request_id": None}
+
+    def _message(self, usage: Usage) -> Json:
+        return {
+            "id": new_id("msg_"),
+            "type": "message",
+            "role": "assistant",
+            "model": self.request.model,
+            "content": [],
+            **dict.fromkeys(("stop_reason", "stop_sequence", "stop_details", "container")),
+            "usage": _counts(usage) | dict.fromkeys(("cache_creation", "inference_geo", "service_tier")),
+        }
+
+    def _write(self, empty: Json, text: str) -> bytes:
+        kind = empty["type"]
+        return (b"" if self._open == kind else self._begin(empty)) + self._delta(kind, **{kind: text})
+
+    def _begin(self, block: Json) -> bytes:
+        closing = self._close()
+        self._open, self._index = block["type"], self._index + 1
+        return closing + _event("content_block_start", index=self._index, content_block=block)
+
+    def _delta(self, kind: str, **fields: str) -> bytes:
+        return _event("content_block_delta", index=self._index, delta={"type": f"{kind}_delta", **fields})
+
+    def _close(self) -> bytes:
+        kind, self._open = self._open, ""
+        signature = self._delta("signature", signature=_SIGNATURE) if kind == "thinking" else b""
+        return signature + _event("content_block_stop", index=self._index) if kind else b""
+
+
+class TokenCount(Messages):
+    protocol = "count_tokens"
+
+    @staticmethod
+    def _decode(body: Json) -> Request:
+        return messages_request.decode(body | {"stream": False})
+
+    def whole(self, reply: Reply) -> Json:
+        return {"input_tokens": reply.finish.usage.prompt_tokens}
+
+
+def _event(kind: str, **fields: object) -> bytes:
+    return sse({"type": kind, **fields}, kind)
+
+
+def _text(text: str) -> Json:
+    return {"type": "text", "text": text, "citations": None}
+
+
+def _thinking(text: str, signature: str) -> Json:
+    return {"type": "thinking", "thinking": text, "signature": signature}
+
+
+def _tool_use(event: Call) -> Json:
+    call = event.call
+    arguments = call.arguments if isinstance(call.arguments, dict) else {"rawgate_unreadable": call.arguments}
+    block = {"type": "tool_use", "id": call.id, "name": call.name, "input": arguments, "caller": {"type": "direct"}}
+    return block | {"rawgate_invalid": event.fault} if event.fault else block
+
+
+def _ending(finish: Finish) -> Json:
+    word = finish.stop_word if finish.reason == "stop" else None
+    reason = "stop_sequence" if word else _STOP_REASONS[finish.reason]
+    return {"stop_reason": reason, "stop_sequence": word, "stop_details": None, "container": None}
+
+
+def _counts(usage: Usage) -> Json:
+    """Clients add up the three input counts to learn how full the window is."""
+    cached = min(usage.cached_tokens, usage.prompt_tokens)
+    return {
+        "input_tokens": usage.prompt_tokens - cached,
+        "cache_read_input_tokens": cached,
+        "cache_creation_input_tokens": 0,
+        "output_tokens": usage.output_tokens,
+        "output_tokens_details": {"thinking_tokens": usage.reasoning_tokens},
+        "server_tool_use": None,
+    }

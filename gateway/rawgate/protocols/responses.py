@@ -1,0 +1,197 @@
+"""OpenAI's Responses API, without stored state: `POST /v1/responses`."""
+
+import time
+
+from rawgate.core.errors import GatewayError
+from rawgate.core.events import Call, Event, Finish, Reasoning, Reply, Text, Usage
+from rawgate.core.ids import new_id
+from rawgate.core.request import Json
+from rawgate.protocols import responses_request
+from rawgate.protocols.base import Exchange, sse
+from rawgate.protocols.responses_request import Body
+
+_PARAMS = {"messages": "input", "response_format": "text.format", "max_tokens": "max_output_tokens"}
+
+
+class _Prose:
+    """An output item whose text arrives in pieces."""
+
+    def __init__(self, kind: type[Text | Reasoning], index: int) -> None:
+        self.kind = kind
+        self.pieces: list[str] = []
+        self._id = new_id("msg_" if kind is Text else "rs_")
+        self.place: Json = {"item_id": self._id, "output_index": index}
+        # Reasoning goes out as a summary, the one form that every SDK sends back.
+        if kind is Text:
+            self.part_event, self.text_event = "response.content_part", "response.output_text"
+            self.place |= {"content_index": 0, "logprobs": []}
+        else:
+            self.part_event, self.text_event = "response.reasoning_summary_part", "response.reasoning_summary_text"
+            self.place |= {"summary_index": 0}
+
+    def part(self) -> Json:
+        text = "".join(self.pieces)
+        if self.kind is Text:
+            return {"type": "output_text", "text": text, "annotations": [], "logprobs": []}
+        return {"type": "summary_text", "text": text}
+
+    def item(self, status: str) -> Json:
+        parts = [self.part()] if self.pieces else []
+        if self.kind is Text:
+            return {"id": self._id, "type": "message", "role": "assistant", "status": status, "content": parts}
+        return {"id": self._id, "type": "reasoning", "summary": parts}
+
+
+class Responses(Exchange):
+    protocol = "responses"
+
+    def __init__(self, body: Json) -> None:
+        fields = responses_request.read(body)
+        self._tools = responses_request.toolbox(fields)
+        self.request = responses_request.decode(fields, self._tools)
+        self._output: list[Json] = []
+        self._response = _echo(fields, body.get("tool_choice")) | {"output": self._output}
+        self._open: _Prose | None = None
+        self._frames: list[bytes] = []
+        self._sequence = 0
+
+    def frame(self, event: Event) -> bytes:
+        if not self._sequence:
+            self._send("response.created", response=self._response)
+            self._send("response.in_progress", response=self._response)
+        match event:
+            case Text(text) | Reasoning(text):
+                self._write(type(event), text)
+            case Call():
+                self._close("completed")
+                self._call(event)
+            case Finish():
+                self._finish(event)
+            case _ if self._frames:
+                pass  # the opening events are the first heartbeat
+            case _ if self._open:
+                # Proxies that translate the stream pass on deltas alone.
+                self._write(self._open.kind, "")
+            case _:
+                self._send("response.in_progress", response=self._response)
+        return self._flush()
+
+    def error_frame(self, error: GatewayError) -> bytes:
+        # The openai package keeps the message only from a nested `error`, and Codex reads `response.failed`.
+        details = self.error_body(error)["error"]
+        self._send("error", code=error.code, message=error.message, param=details["param"], error=details)
+        if self._open:
+            self._output.append(self._open.item("incomplete"))
+        self._send("response.failed", response=self._response | {"status": "failed", "error": details})
+        return self._flush()
+
+    def whole(self, reply: Reply) -> Json:
+        prose = [event for event in (Reasoning(reply.reasoning), Text(reply.text)) if event.text]
+        for event in (*prose, *reply.calls, reply.finish):
+            self.frame(event)
+        return self._response
+
+    @staticmethod
+    def error_body(error: GatewayError) -> Json:
+        body = Exchange.error_body(error)
+        body["error"]["param"] = _PARAMS.get(error.param or "", error.param)
+        return body
+
+    def _write(self, kind: type[Text | Reasoning], text: str) -> None:
+        prose = self._open if self._open and self._open.kind is kind else self._begin(kind)
+        prose.pieces.append(text)
+        self._send(f"{prose.text_event}.delta", **prose.place, delta=text)
+
+    def _begin(self, kind: type[Text | Reasoning]) -> _Prose:
+        self._close("completed")
+        prose = self._open = _Prose(kind, len(self._output))
+        self._send("response.output_item.added", output_index=len(self._output), item=prose.item("in_progress"))
+        self._send(f"{prose.part_event}.added", **prose.place, part=prose.part())
+        return prose
+
+    def _close(self, status: str) -> None:
+        if prose := self._open:
+            self._open, part = None, prose.part()
+            self._send(f"{prose.text_event}.done", **prose.place, text=part["text"])
+            self._send(f"{prose.part_event}.done", **prose.place, part=part)
+            self._done(prose.item(status))
+
+    def _call(self, event: Call) -> None:
+        item = self._tools.restore(event.call) | ({"rawgate_invalid": event.fault} if event.fault else {})
+        key, prefix = ("input", "ctc_") if "input" in item else ("arguments", "fc_")
+        item |= {"id": new_id(prefix), "status": "completed"}
+        index, name = len(self._output), f"response.{item['type']}_{key}"
+        self._send("response.output_item.added", output_index=index, item=item | {key: "", "status": "in_progress"})
+        place = {"item_id": item["id"], "output_index": index}
+        self._send(f"{name}.delta", **place, delta=item[key])
+        self._send(f"{name}.done", **place, name=item["name"], **{key: item[key]})
+        self._done(item)
+
+    def _done(self, item: Json) -> None:
+        self._send("response.output_item.done", output_index=len(self._output), item=item)
+        self._output.append(item)
+
+    def _finish(self, finish: Finish) -> None:
+        cut = finish.reason == "length"
+        status = "incomplete" if cut else "completed"
+        if finish.reason == "stop" and not (self._open and self._open.kind is Text) and not self._has_message():
+            self._write(Text, "")  # openai-agents asks again until it gets a message
+        self._close(status)
+        ending = {"incomplete_details": {"reason": "max_output_tokens"}} if cut else {"completed_at": int(time.time())}
+        self._response |= {"status": status, "usage": _usage(finish.usage), **ending}
+        self._send(f"response.{status}", response=self._response)
+
+    def _has_message(self) -> bool:
+        return any(item["type"] == "message" for item in self._output)
+
+    def _send(self, kind: str, **fields: object) -> None:
+        if self.request.stream:
+            self._frames.append(sse({"type": kind, "sequence_number": self._sequence, **fields}, kind))
+        self._sequence += 1
+
+    def _flush(self) -> bytes:
+        frames, self._frames = self._frames, []
+        return b"".join(frames)
+
+
+def _echo(body: Body, tool_choice: object) -> Json:
+    """Strictly typed clients need every one of these fields, with the API's defaults for those not given."""
+    wanted = body.format
+    shape: Json = {"type": wanted.type}
+    if wanted.type == "json_schema":
+        shape |= {"name": wanted.name, "description": wanted.description, "schema": wanted.schema, "strict": True}
+    unset = {"type": "function", "description": None, "parameters": None, "strict": None}
+    sampling = {"temperature": 1, "top_p": 1, "presence_penalty": 0, "frequency_penalty": 0}
+    return {
+        "id": new_id("resp_"),
+        "object": "response",
+        "created_at": int(time.time()),
+        "status": "in_progress",
+        "model": body.model,
+        "instructions": body.instructions,
+        "tools": [unset | tool if tool.get("type", "function") == "function" else tool for tool in body.tools or ()],
+        "tool_choice": tool_choice or "auto",
+        "parallel_tool_calls": body.parallel_tool_calls is not False,
+        "text": {"format": shape},
+        "reasoning": body.reasoning,
+        "max_output_tokens": body.max_output_tokens,
+        "metadata": body.metadata or {},
+        **{name: body.sampling().given().get(name, default) for name, default in sampling.items()},
+        "top_logprobs": 0,
+        "truncation": "disabled",
+        "service_tier": "default",
+        "store": False,
+        "background": False,
+        **dict.fromkeys(("completed_at", "error", "incomplete_details", "usage", "previous_response_id")),
+        **dict.fromkeys(("max_tool_calls", "safety_identifier", "prompt_cache_key")),
+    }
+
+
+def _usage(usage: Usage) -> Json:
+    return {
+        "input_tokens": usage.prompt_tokens,
+        "input_tokens_details": {"cached_tokens": usage.cached_tokens, "cache_write_tokens": 0},
+        "output_tokens": usage.output_tokens,
+        "output_tokens_details": {"reasoning_tokens": usage.reasoning_tokens},
+        "total_tokens": usage.prompt_tokens + usage.output_tokens,
+    }
