@@ -21,6 +21,7 @@ DEFAULT_OLLAMA = "http://127.0.0.1:11434"
 BACKEND_TEMPLATE = "backend"  # as a `template`: the one that the server shows
 Count = Annotated[int, Meta(ge=1)]
 Duration = Annotated[str, Meta(pattern=r"^-?(\d+(\.\d+)?(ms|s|m|h))+$")]
+Key = Annotated[str, Meta(pattern=r"^\s*[!-~]+\s*$")]  # a secret read from a file often ends in a line break
 Seconds = Annotated[float, Meta(gt=0)]
 
 
@@ -28,6 +29,10 @@ class BackendConfig(Struct, frozen=True, kw_only=True, forbid_unknown_fields=Tru
     url: str
     kind: Literal["auto", "ollama", "llama-server", "vllm", "completions"] = "auto"
     memory_budget: int | str | None = None  # bytes once loaded
+    api_key: Key | None = None
+    ca_file: str | None = None
+    max_in_flight: Count = 256
+    max_queue: Annotated[int, Meta(ge=0)] = 256
 
 
 class ModelConfig(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
@@ -65,8 +70,22 @@ class AuditConfig(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True)
     keep: Count = 5  # rotated files
 
 
+class Limits(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
+    body_megabytes: Annotated[float, Meta(gt=0)] = 32
+    messages: Count = 10_000
+    tools: Count = 512
+
+    @property
+    def body_bytes(self) -> int:
+        return int(self.body_megabytes * 2**20)
+
+
 class Config(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     listen: str = "127.0.0.1:11500"
+    api_keys: tuple[Key, ...] = ()
+    allow_unauthenticated: bool = False
+    allowed_hosts: tuple[str, ...] = ()
+    limits: Limits = Limits()
     family_dirs: tuple[str, ...] = ()
     audit_log: AuditConfig | None = None
     capture: bool = False
@@ -89,7 +108,9 @@ def ollama_url() -> str:
         raise ConfigError(f"OLLAMA_HOST: {error}.") from None
 
 
-def load(path: Path | None = None, listen: str | None = None, backend: str | None = None) -> Config:
+def load(
+    path: Path | None = None, listen: str | None = None, backend: str | None = None, *, open_to_all: bool = False
+) -> Config:
     """The file's config, or the default one, with the command line's values over it."""
     data = (read_yaml(path) if path else None) or {}
     source = path or "the command line"
@@ -97,10 +118,20 @@ def load(path: Path | None = None, listen: str | None = None, backend: str | Non
         raise ConfigError(f"{source}: a config is a mapping with keys such as `backends` and `models`.")
     if listen:
         data["listen"] = listen
+    if open_to_all:
+        data["allow_unauthenticated"] = True
     if backend:
-        if len(names := list(data.get("backends") or ["local"])) > 1:
+        if (
+            len(
+                names := list(
+                    convert(data.get("backends") or {"local": {}}, dict[str, Json | None], source, "backends")
+                )
+            )
+            > 1
+        ):
             raise ConfigError(f"--backend replaces one backend, but {source} has several. Edit the file instead.")
-        data["backends"] = {names[0]: {"url": backend}}
+        kept = (data.get("backends") or {}).get(names[0]) or {}
+        data["backends"] = {names[0]: kept | {"url": backend, "kind": "auto"}}
     return parse(data, source, path.parent if path else Path())
 
 
@@ -120,7 +151,8 @@ def parse(data: Json, source: object = "config", folder: Path = Path()) -> Confi
         config,
         family_dirs=tuple(_path(folder, name) for name in config.family_dirs),
         audit_log=audit and structs.replace(audit, path=_path(folder, audit.path)),
-        backends=_backends(backends, port, source),
+        api_keys=tuple(key.strip() for key in config.api_keys),
+        backends=_backends(backends, port, source, folder),
     )
     defaults = data.get("defaults", {})
     return structs.replace(
@@ -170,7 +202,7 @@ def _merge(defaults: Json, entry: Json) -> Json:
     return defaults | entry | nested
 
 
-def _backends(section: dict[str, Json], own_port: int, source: object) -> dict[str, BackendConfig]:
+def _backends(section: dict[str, Json], own_port: int, source: object, folder: Path) -> dict[str, BackendConfig]:
     if not section:
         # People set OLLAMA_HOST to the gateway so that their clients use it.
         url = DEFAULT_OLLAMA if _is_own(ollama_url(), own_port) else ollama_url()
@@ -184,7 +216,9 @@ def _backends(section: dict[str, Json], own_port: int, source: object) -> dict[s
             raise ConfigError(f"{source}: `backends.{name}.url`: {url} is rawgate's own address. Name a model server.")
         with _at(source, f"backends.{name}.memory_budget"):
             budget = None if backend.memory_budget is None else parse_size(backend.memory_budget)
-        backends[name] = structs.replace(backend, url=url, memory_budget=budget)
+        backends[name] = structs.replace(
+            backend, url=url, memory_budget=budget, ca_file=backend.ca_file and _path(folder, backend.ca_file)
+        )
     return backends
 
 

@@ -57,7 +57,7 @@ class Backend:
     def __init__(self, kind="ollama", version="0.24.0", models=None, window=8192):
         self.kind, self.version, self.window = kind, version, window
         self.models = models or {"m:latest": FakeModel()}
-        self.url = ""
+        self.url, self.pieces = "", 0
         self.requests, self.probes, self.headers = [], [], []
         self.started, self.hung_up = threading.Event(), threading.Event()
         self._outputs = [Output()]
@@ -154,6 +154,7 @@ class Backend:
                 end = "length"
                 break
             sent += 1
+            self.pieces += 1
             await asyncio.sleep(output.pace)
             await response.write(self._piece(body, model, piece))
         if output.die:
@@ -189,11 +190,11 @@ class Backend:
 
 
 @contextmanager
-def listening(backend, port=0):
+def listening(backend, port=0, tls=None):
     loop = asyncio.new_event_loop()
     runner = web.AppRunner(backend.application(), handler_cancellation=True, shutdown_timeout=0.05, access_log=None)
     loop.run_until_complete(runner.setup())
-    loop.run_until_complete(web.TCPSite(runner, "127.0.0.1", port).start())
+    loop.run_until_complete(web.TCPSite(runner, "127.0.0.1", port, ssl_context=tls).start())
     backend.url = f"http://127.0.0.1:{runner.addresses[0][1]}"
     thread = threading.Thread(target=loop.run_forever, daemon=True)
     thread.start()

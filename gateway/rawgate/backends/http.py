@@ -1,6 +1,7 @@
 """The connection to one backend. Every way in which it can fail becomes a GatewayError here."""
 
 import asyncio
+import ssl
 from collections.abc import AsyncGenerator
 from contextlib import aclosing
 from typing import Any, TypeVar
@@ -10,7 +11,7 @@ import httpx
 import msgspec
 from httpx_aiohttp import AiohttpTransport
 
-from rawgate.core.errors import BackendError, BackendUnavailable, GatewayError
+from rawgate.core.errors import BackendError, BackendUnavailable, ConfigError, GatewayError
 from rawgate.core.request import Json
 
 T = TypeVar("T")
@@ -30,17 +31,24 @@ class Refusal(BackendError):
 
 
 class Http:
-    def __init__(self, name: str, url: str) -> None:
+    def __init__(self, name: str, url: str, api_key: str | None = None, ca_file: str | None = None) -> None:
         self.name, self.url = name, url
         self.where = f"The backend `{name}` at {url}"
         self._headers = httpx.Headers({"host": httpx.URL(url).netloc.decode(), "content-type": "application/json"})
         self._headers.update({HOP_HEADER: "1", "accept-encoding": "identity"})
+        self._key = (api_key or "").strip()
+        if self._key:
+            self._headers["authorization"] = f"Bearer {self._key}"
+        try:
+            self._tls: ssl.SSLContext | bool = ssl.create_default_context(cafile=ca_file) if ca_file else True
+        except OSError as error:
+            raise ConfigError(f"`backends.{name}.ca_file`: {ca_file} holds no certificate: {error}") from None
         # The bare transport follows no redirect and reads no proxy variable, so prompts go nowhere else.
         self._transport = AiohttpTransport(client=self._session)
 
     def _session(self) -> aiohttp.ClientSession:
         # Servers close idle connections after about five seconds; ours must go first.
-        connector = aiohttp.TCPConnector(limit=0, keepalive_timeout=3)
+        connector = aiohttp.TCPConnector(limit=0, keepalive_timeout=3, ssl=self._tls)
         return aiohttp.ClientSession(connector=connector, cookie_jar=aiohttp.DummyCookieJar())
 
     async def aclose(self) -> None:
@@ -128,6 +136,10 @@ class Http:
             detail = error_text(msgspec.json.decode(data))
         except (msgspec.DecodeError, UnicodeError, RecursionError):
             detail = data[:300].decode(errors="replace").strip()
+        if response.status_code in (401, 403):
+            detail = "it wants another key. Set `api_key` on this backend."
+        elif self._key:
+            detail = detail.replace(self._key, "[key]")
         if response.status_code in (429, 503):
             return BackendUnavailable(f"{self.where} is busy or loading: {detail}")
         return Refusal(self.where, response.status_code, detail)

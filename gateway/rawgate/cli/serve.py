@@ -13,12 +13,15 @@ def serve(
     config: Annotated[Path | None, typer.Option(metavar="FILE", envvar="RAWGATE_CONFIG", help="A YAML config.")] = None,
     listen: Annotated[str | None, typer.Option(metavar="HOST:PORT", help="Where to listen.")] = None,
     backend: Annotated[str | None, typer.Option(metavar="URL", help="The model server.")] = None,
+    allow_unauthenticated: Annotated[
+        bool, typer.Option("--allow-unauthenticated", help="Listen beyond loopback with no API key.")
+    ] = False,
 ) -> None:
     """Run the gateway. With no config it serves every model of the Ollama at OLLAMA_HOST."""
     from rawgate.config import load
     from rawgate.server import run
 
-    settings = load(config, listen, backend)
+    settings = load(config, listen, backend, open_to_all=allow_unauthenticated)
 
     def announce(url: str) -> None:
         backends = ", ".join(entry.url for entry in settings.backends.values())

@@ -12,6 +12,7 @@ class GatewayError(Exception):
 
     status: ClassVar[int] = 500
     code: ClassVar[str] = "internal_error"
+    headers: ClassVar[tuple[tuple[str, str], ...]] = ()
 
     def __init__(self, message: str, param: str | None = None) -> None:
         super().__init__(message)
@@ -36,6 +37,14 @@ class ContextLengthExceeded(GatewayError):
             f"The prompt is too long: {size} tokens, which exceeds the context window. {remedy}".rstrip(),
             "messages",
         )
+
+
+class InvalidApiKey(GatewayError):
+    status, code = 401, "invalid_api_key"
+
+
+class Forbidden(GatewayError):
+    status, code = 403, "forbidden"
 
 
 class ModelNotFound(GatewayError):
@@ -68,6 +77,11 @@ class ToolLoop(GatewayError):
 
 class DeadlineExceeded(GatewayError):
     status, code = 422, "deadline_exceeded"
+
+
+class Overloaded(GatewayError):
+    status, code = 429, "overloaded"
+    headers = (("retry-after", "5"),)
 
 
 class BackendError(GatewayError):

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from rawgate.backends.base import Card, Listing
 from rawgate.config import Config, ModelConfig
+from rawgate.core import heap
 from rawgate.core.documents import nearest
 from rawgate.core.errors import BackendError, BackendUnavailable, ConfigError, GatewayError, ModelNotFound
 from rawgate.counting.tokenizer import Tokenizer
@@ -149,6 +150,8 @@ class Catalog:
             window = self._window(place, card)
             runner = await open_runner(backend, card, family, window, place.entry.tokenizer)
             self._runners[key] = place.listing, runner
+            del card
+            heap.release()
         return runner
 
 

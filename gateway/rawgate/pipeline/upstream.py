@@ -10,6 +10,7 @@ from rawgate.backends.base import Backend, Card, Listing
 from rawgate.backends.http import Http
 from rawgate.config import BackendConfig
 from rawgate.core.errors import GatewayError
+from rawgate.pipeline.admission import Admission
 
 _READY_SECONDS = 2
 _FRESH_SECONDS = 2.0  # how long a model that was pulled or replaced can go unnoticed
@@ -18,7 +19,8 @@ _FRESH_SECONDS = 2.0  # how long a model that was pulled or replaced can go unno
 class Upstream:
     def __init__(self, name: str, config: BackendConfig) -> None:
         self.name, self.config = name, config
-        self.http = Http(name, config.url)
+        self.http = Http(name, config.url, config.api_key, config.ca_file)
+        self.admission = Admission(name, config.max_in_flight, config.max_queue)
         self._backend: Backend | None = None
         self._listings: dict[str, Listing] = {}
         self._listed_at = -_FRESH_SECONDS

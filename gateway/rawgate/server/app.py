@@ -8,14 +8,15 @@ from starlette.applications import Starlette
 from starlette.exceptions import HTTPException
 from starlette.requests import Request
 from starlette.responses import JSONResponse
-from starlette.types import ASGIApp, Receive, Scope, Send
+from starlette.types import ASGIApp
 
-from rawgate.backends.http import HOP_HEADER
 from rawgate.config import AuditConfig, Config
 from rawgate.core.errors import GatewayError, InvalidRequest
+from rawgate.core.request import Json
 from rawgate.pipeline.catalog import Catalog
 from rawgate.protocols.base import Exchange
-from rawgate.server.delivery import send_json
+from rawgate.server.gate import Gate
+from rawgate.server.generation import Generation
 from rawgate.server.routes import anthropic, embeddings, listing, monitoring, ollama, openai, responses
 from rawgate.telemetry.hub import Telemetry
 
@@ -37,25 +38,21 @@ def create_app(config: Config) -> ASGIApp:
         await catalog.aclose()
         telemetry.close()
 
-    app = Starlette(
-        routes=[*listing.routes(catalog), *(route for api in _APIS for route in api.routes(catalog, telemetry))],
-        exception_handlers={GatewayError: _error_reply, HTTPException: _error_reply},
-        lifespan=lifespan,
-    )
+    routes = [*listing.routes(catalog), *(route for api in _APIS for route in api.routes(catalog, telemetry))]
+    shapes = {route.path: route.endpoint.error_body for route in routes if isinstance(route.endpoint, Generation)}
 
-    async def refuse_loops(scope: Scope, receive: Receive, send: Send) -> None:
-        if any(name == HOP_HEADER.encode() for name, _ in scope.get("headers", ())):
-            return await send_json(send, 508, {"error": "One rawgate cannot be the backend of another."}, [])
-        return await app(scope, receive, send)
+    def error_body(path: str, error: GatewayError) -> Json:
+        """In the shape of the API that the path belongs to."""
+        return shapes.get("/api/chat" if path.startswith("/api/") else path, Exchange.error_body)(error)
 
-    return refuse_loops
+    async def error_reply(request: Request, error: Exception) -> JSONResponse:
+        path = request.scope["path"]
+        if isinstance(error, GatewayError):
+            return JSONResponse(error_body(path, error), error.status)
+        assert isinstance(error, HTTPException)
+        hint = "" if path.startswith(("/v1/", "/api/")) else " An OpenAI client's base URL must end in /v1."
+        problem = InvalidRequest(f"rawgate has no route {request.method} {path}.{hint}")
+        return JSONResponse(error_body(path, problem), error.status_code, error.headers)
 
-
-async def _error_reply(request: Request, error: Exception) -> JSONResponse:
-    if isinstance(error, GatewayError):
-        return JSONResponse(Exchange.error_body(error), error.status)
-    assert isinstance(error, HTTPException)
-    path = request.url.path
-    hint = "" if path.startswith(("/v1/", "/api/")) else " An OpenAI client's base URL must end in /v1."
-    problem = InvalidRequest(f"rawgate has no route {request.method} {path}.{hint}")
-    return JSONResponse(Exchange.error_body(problem), error.status_code, error.headers)
+    handlers = {GatewayError: error_reply, HTTPException: error_reply}
+    return Gate(Starlette(routes=routes, exception_handlers=handlers, lifespan=lifespan), config, error_body)

@@ -25,6 +25,12 @@ async def send_json(send: Send, status: int, body: Json, headers: Headers) -> No
     await send({"type": "http.response.body", "body": data})
 
 
+async def send_error(send: Send, error: GatewayError, body: Json, headers: Headers) -> None:
+    await send_json(
+        send, error.status, body, headers + [(name.encode(), text.encode()) for name, text in error.headers]
+    )
+
+
 def report(record: Record) -> Headers:
     """What is known by the time that the status line goes out."""
     values = {
@@ -86,7 +92,7 @@ class Delivery:
             await self._write(self._exchange.error_frame(error), last=True)
         else:
             self._ended = True
-            await send_json(self._send, error.status, self._exchange.error_body(error), report(self._record))
+            await send_error(self._send, error, self._exchange.error_body(error), report(self._record))
 
     async def _write(self, frame: bytes, *, last: bool) -> None:
         self._sent_at = time.monotonic()

@@ -1,5 +1,6 @@
 """The endpoint that every protocol's generating route shares."""
 
+import asyncio
 import time
 from functools import partial
 
@@ -17,29 +18,34 @@ from rawgate.protocols.base import Exchange, read_body
 from rawgate.server.delivery import Delivery, report, send_json
 from rawgate.telemetry.hub import Telemetry
 
-MAX_BODY = 32 * 2**20
+_UPLOAD_SECONDS = 120
+_LAST_WORDS_SECONDS = 5  # after the deadline, for a client that has stopped reading
 
 
 class Generation:
     def __init__(
         self, protocol: type[Exchange], catalog: Catalog, telemetry: Telemetry, job: Job | None = None
     ) -> None:
-        self._job = job
+        self._job, self.error_body = job, protocol.error_body
         self._protocol, self._catalog, self._telemetry = protocol, catalog, telemetry
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         record = Record(self._protocol.protocol, capture=self._telemetry.captures)
         try:
-            data = await receive_body(receive, MAX_BODY)
+            async with asyncio.timeout(_UPLOAD_SECONDS):
+                data = await receive_body(receive, self._catalog.config.limits.body_bytes)
             exchange = await offload(len(data), lambda: self._protocol(read_body(data)))
             request = exchange.request
             record.stream, record.request = request.stream, request if record.capture else None
-            heartbeat = self._catalog.config.entry(request.model).heartbeat_seconds
-            await Delivery(exchange, record, send).run(partial(self._work, request, record), receive, heartbeat)
+            entry = self._catalog.config.entry(request.model)
+            longest = max(each.timeout_seconds for each in (entry, self._catalog.config.defaults))
+            async with asyncio.timeout(longest + _LAST_WORDS_SECONDS):
+                work = partial(self._work, request, record)
+                await Delivery(exchange, record, send).run(work, receive, entry.heartbeat_seconds)
         except GatewayError as error:
             record.outcome = error.code
             await send_json(send, error.status, self._protocol.error_body(error), report(record))
-        except ClientDisconnect:
+        except (ClientDisconnect, TimeoutError):
             pass
         finally:
             record.seconds = time.monotonic() - record.started
@@ -60,6 +66,10 @@ async def receive_body(receive: Receive, limit: int) -> bytes:
             raise ClientDisconnect
         blocks.append(message.get("body", b""))
         if (size := size + len(blocks[-1])) > limit:
-            raise RequestTooLarge(f"The request body is larger than {limit:,} bytes.")
+            raise too_large(limit)
         if not message.get("more_body"):
             return b"".join(blocks)
+
+
+def too_large(limit: int) -> RequestTooLarge:
+    return RequestTooLarge(f"The request body is larger than {limit:,} bytes. See `limits.body_megabytes`.")

@@ -1,6 +1,8 @@
 """Runs the application under uvicorn."""
 
 import asyncio
+import gc
+import math
 import socket
 from collections.abc import AsyncIterator, Callable, Iterator
 from contextlib import asynccontextmanager, contextmanager
@@ -8,22 +10,25 @@ from contextlib import asynccontextmanager, contextmanager
 import uvicorn
 
 from rawgate.config import Config
-from rawgate.core.addresses import base_url, host_and_port
+from rawgate.core.addresses import base_url, host_and_port, is_loopback
 from rawgate.core.errors import ConfigError
 from rawgate.server.app import create_app
 
 
 def serve(config: Config, announce: Callable[[str], None]) -> None:
     """Serves until a signal comes. `announce` is given the URL once the port is ours."""
-    settings, listener = _settings(config), _listen(config)
+    # On SIGTERM every open request may run to its own deadline.
+    longest = max(entry.timeout_seconds for entry in (config.defaults, *config.models.values()))
+    settings, listener = _settings(config, longest + 5), _listen(config)
     announce(_url(listener))
+    gc.freeze()  # what start-up made lives for ever, and need not be walked at every collection
     uvicorn.Server(settings).run([listener])
 
 
 @asynccontextmanager
 async def running(config: Config) -> AsyncIterator[str]:
     """Serves inside the caller's event loop, and gives the URL."""
-    server, listener = _Embedded(_settings(config)), _listen(config)
+    server, listener = _Embedded(_settings(config, 5)), _listen(config)
     task = asyncio.create_task(server.serve([listener]))
     try:
         yield _url(listener)
@@ -38,7 +43,7 @@ class _Embedded(uvicorn.Server):
         yield  # signals belong to the program around us
 
 
-def _settings(config: Config) -> uvicorn.Config:
+def _settings(config: Config, drain_seconds: float) -> uvicorn.Config:
     return uvicorn.Config(
         create_app(config),
         log_config=None,
@@ -48,12 +53,17 @@ def _settings(config: Config) -> uvicorn.Config:
         server_header=False,
         headers=[("server", "rawgate")],
         timeout_keep_alive=75,  # longer than clients and nginx keep an idle connection, so they close first
-        timeout_graceful_shutdown=30,
+        timeout_graceful_shutdown=math.ceil(drain_seconds),
     )
 
 
 def _listen(config: Config) -> socket.socket:
     host, port = host_and_port(config.listen)
+    if not (is_loopback(host) or config.api_keys or config.allow_unauthenticated):
+        raise ConfigError(
+            f"`listen`: {config.listen} is beyond loopback, where anyone could use the models. "
+            "Set `api_keys`, or else `allow_unauthenticated: true` (--allow-unauthenticated)."
+        )
     try:
         listener = socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
     except OSError as error:
