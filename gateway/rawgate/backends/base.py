@@ -6,6 +6,7 @@ from typing import ClassVar, Literal
 
 from msgspec import Struct
 
+from rawgate.backends.embedding import Batch, Vectors, embed_as_openai
 from rawgate.backends.http import Http
 from rawgate.core.clues import Clues
 from rawgate.core.memory import Cache
@@ -110,6 +111,7 @@ class Engine(ABC):
 class Backend(ABC):
     kind: ClassVar[str]
     one_model: ClassVar[bool] = False  # a lone model answers to any name
+    may_cut_input: ClassVar[bool] = False  # it is not known to refuse a text that is too long to embed
 
     def __init__(self, http: Http) -> None:
         self.http = http
@@ -128,3 +130,6 @@ class Backend(ABC):
     @abstractmethod
     async def open(self, card: Card, plan: Plan) -> Engine:
         """May load the model. `card` is a full one."""
+
+    async def embed(self, batch: Batch) -> Vectors:
+        return await embed_as_openai(self.http, batch)

@@ -9,6 +9,7 @@ from typing import Any
 from msgspec import Struct
 
 from rawgate.backends.base import Backend, Card, Chunk, Completion, End, Engine, Listing, Output, Plan
+from rawgate.backends.embedding import Batch, Vectors, ask
 from rawgate.backends.http import Http, Refusal, error_text
 from rawgate.backends.modelfile import Shown, read_card
 from rawgate.backends.overflow import overflow
@@ -55,6 +56,15 @@ class _Line(Struct):
     error: Any = None
 
 
+class _Embedded(Struct):
+    embeddings: list[list[float]]
+    prompt_eval_count: int | None = None
+
+
+class _Unscaled(Struct):
+    embedding: list[float]
+
+
 class Ollama(Backend):
     kind = "ollama"
 
@@ -90,6 +100,15 @@ class Ollama(Backend):
             real = next((tag.context_length for tag in loaded if tag.name == card.name), None)
             engine.window = min(plan.window, real or plan.window)
         return engine
+
+    async def embed(self, batch: Batch) -> Vectors:
+        common = {"model": batch.model, "options": {"num_ctx": batch.window}, "keep_alive": batch.keep_alive}
+        body = common | {"input": batch.texts, "truncate": False, "dimensions": batch.dimensions}
+        reply = await ask(self.http, _Embedded, "/api/embed", body, batch)
+        if batch.unscaled:  # the old route has no `truncate`, so the new one has first shown that the text fits
+            old = await ask(self.http, _Unscaled, "/api/embeddings", common | {"prompt": batch.texts[0]}, batch)
+            reply.embeddings = [old.embedding]
+        return Vectors(reply.embeddings, reply.prompt_eval_count or None)
 
 
 def stripped_markers(card: Card, markers: tuple[str, ...], version: tuple[int, ...]) -> frozenset[str]:

@@ -6,7 +6,8 @@ from rawgate.core.errors import ContextLengthExceeded
 
 _WORDS = re.compile(
     "exceeds the (context length|available context size|model's maximum context)|longer than the context length"
-    "|maximum context length|maximum model length"
+    "|maximum context length|maximum model length|longer than the model's context length"
+    "|larger than the max context size|greater than the context length|loaded with context length of only"
 )
 
 

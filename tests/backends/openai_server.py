@@ -1,0 +1,71 @@
+"""A scripted server with OpenAI's completion route, as vLLM and the servers like it have it."""
+
+import json
+import re
+
+from aiohttp import web
+
+from support.backend import MARKERS, Backend, count_tokens
+
+_PIECES = re.compile(f"(?s){'|'.join(map(re.escape, MARKERS))}|.")
+_SEVERAL_TOKENS = "<"  # what a model writes first of a marker that is plain text
+
+
+class OpenAiServer(Backend):
+    """`erases` holds markers that it always drops. `echoes` is whether its model follows a pattern."""
+
+    def __init__(self, kind, *, listed=None, adds_bos=False, erases=(), echoes=True, counts=True, framing=0):
+        super().__init__(kind)
+        vllm = {"owned_by": "vllm", "max_model_len": 8192} if kind == "vllm" else {}
+        self.listed = {"id": "served", **vllm, **(listed or {})}
+        self.adds_bos, self.erases, self.echoes, self.counts, self.framing = adds_bos, erases, echoes, counts, framing
+
+    def application(self):
+        app = web.Application()
+        app.router.add_get("/v1/models", self._json(lambda _: {"data": [self.listed]}))
+        app.router.add_post("/v1/completions", self._complete)
+        if self.kind == "vllm":
+            app.router.add_post("/tokenize", self._json(self._tokenize))
+        if "chat_template" in self.listed:
+            app.router.add_get("/tokenizer_info", self._json(lambda _: self.listed))
+        return app
+
+    def received(self, body):
+        """The prompt as the model gets it."""
+        return "<bos>" * (self.adds_bos and body.get("add_special_tokens", True)) + body["prompt"]
+
+    def _tokenize(self, body):
+        pieces = _PIECES.findall(self.received(body))
+        return {"tokens": [hash(piece) for piece in pieces], "token_strs": pieces}
+
+    def _probe(self, body):
+        self.probes.append(body)
+        repeated = re.fullmatch(r"(?:a(\W.*?\W))(?:a\1){7}a", body["prompt"])
+        if not (repeated and self.echoes):
+            return ["x"]
+        return [repeated[1] if repeated[1] in MARKERS else _SEVERAL_TOKENS]
+
+    async def _complete(self, request):
+        body = await request.json()
+        counted, window = count_tokens(self.received(body)) + self.framing, self.listed.get("max_model_len", 10**6)
+        if counted + body["max_tokens"] > window:
+            message = f"Requested token count exceeds the model's maximum context length of {window} tokens."
+            return web.json_response({"object": "error", "message": message}, status=400)
+        if body["max_tokens"] == 1:
+            pieces, end, raw = self._probe(body), "length", None
+        else:
+            self.requests.append(body)
+            output = self._outputs.pop(0) if len(self._outputs) > 1 else self._outputs[0]
+            pieces, end, raw = _PIECES.findall(output.text), output.end, output.raw
+            counted = counted if output.counted == "truly" else output.counted
+        erased = MARKERS if body.get("skip_special_tokens", True) else self.erases
+        events = [{"choices": [{"text": "" if piece in erased else piece}], "usage": None} for piece in pieces]
+        events += [{"choices": [{"text": "", "finish_reason": end}]}] * (raw is None)
+        usage = {
+            "prompt_tokens": counted,
+            "completion_tokens": len(pieces),
+            "prompt_tokens_details": {"cached_tokens": 3},
+        }
+        events += [{"choices": [], "usage": usage}] * self.counts
+        stream = ": ping\r\n\r\n" + "".join(f"data: {json.dumps(event)}\r\n\r\n" for event in events)
+        return web.Response(body=stream.encode() + (raw or b"") + b"data: [DONE]\n\n")
