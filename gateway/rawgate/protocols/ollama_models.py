@@ -29,8 +29,7 @@ class Served(Struct, frozen=True, kw_only=True):
 
 def asked_name(body: Json) -> str:
     """Older clients say `name`."""
-    name: str = typed(body.get("model") or body.get("name"), Name, "model")  # type: ignore[arg-type]
-    return name
+    return typed(body.get("model") or body.get("name"), Name, "model")
 
 
 def tag(model: Served) -> Json:
