@@ -112,12 +112,13 @@ def read(body: Json) -> Body:
 
 def toolbox(body: Body) -> Toolbox:
     offered = {f"tools[{index}]": tool for index, tool in enumerate(body.tools or ())}
-    for index, item in enumerate(body.items):
-        if item.get("type") in _TOOL_ITEMS:
-            for position, tool in enumerate(typed(item, _MoreTools, f"input[{index}]").tools):
-                if tool not in offered.values():
-                    offered[f"input[{index}].tools[{position}]"] = tool
-    return Toolbox(offered)
+    loaded = {
+        f"input[{index}].tools[{position}]": tool
+        for index, item in enumerate(body.items)
+        if item.get("type") in _TOOL_ITEMS
+        for position, tool in enumerate(typed(item, _MoreTools, f"input[{index}]").tools)
+    }
+    return Toolbox(offered, loaded)
 
 
 def decode(body: Body, tools: Toolbox) -> Request:

@@ -43,10 +43,13 @@ class Choice(Struct):
 
 
 class Toolbox:
-    def __init__(self, offered: dict[str, Json]) -> None:
-        """`offered` has each tool under its place in the request."""
+    def __init__(self, offered: dict[str, Json], loaded: dict[str, Json]) -> None:
+        """Each tool stands under its place in the request. Those `loaded` during the conversation may repeat."""
         self.left_out: list[str] = []
         definitions = [definition for at, tool in offered.items() for definition in self._read(tool, at)]
+        later = {(new.namespace, new.name): new for at, tool in loaded.items() for new in self._read(tool, at)}
+        definitions = [later.pop((tool.namespace, tool.name), tool) for tool in definitions]
+        definitions += later.values()
         # A plain tool always keeps its name, so those are reserved first.
         self._names = {("", tool.name): tool.name for tool in definitions if not tool.namespace}
         self._taken = set(self._names.values())
