@@ -1,0 +1,1 @@
+"""Probes OpenAI-compatible endpoints to find the layer that loses context or calls."""
