@@ -63,8 +63,9 @@ def report_of(module, *arguments):
 def test_llm_comply_passes(url, suite, model, cases):
     report = report_of("llm_comply.cli", "--format", suite, "-u", url, "-k", "none", "-m", model, "--json")
     assert [case["status"] for case in report["results"]] == ["passed"] * cases
-    # Compaction needs a server that can read its own opaque summaries, and the suite only advises it.
-    assert [case for case in report["results"] if "warnings" in case and case["id"] != "compact-response"] == []
+    # There is no compaction endpoint, and reasoning that arrives in one read with its end counts as no tokens.
+    advisory = ("compact-response", "chat-reasoning-summary")
+    assert [case for case in report["results"] if "warnings" in case and case["id"] not in advisory] == []
 
 
 @pytest.mark.full
