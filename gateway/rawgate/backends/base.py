@@ -1,7 +1,8 @@
 """What the pipeline needs from a model server."""
 
+import re
 from abc import ABC, abstractmethod
-from collections.abc import AsyncGenerator
+from collections.abc import AsyncGenerator, Callable
 from typing import ClassVar, Literal
 
 from msgspec import Struct
@@ -12,6 +13,8 @@ from rawgate.core.clues import Clues
 from rawgate.core.memory import Cache
 from rawgate.core.request import Json, Message, Sampling
 from rawgate.core.vocabulary import Vocabulary
+
+_IMAGE = re.compile(r"\[img-(\d+)\]")
 
 
 class Listing(Struct, frozen=True):
@@ -66,6 +69,16 @@ class Completion(Struct, frozen=True, kw_only=True):
     grammar: str | None = None  # GBNF
     images: tuple[str, ...] = ()  # base64, each for its `[img-N]` in the prompt
     keep_alive: int | str | None = None
+
+    def placed(self, marker: Callable[[int], str]) -> tuple[str, list[str]]:
+        """The prompt with a server's markers, and the images in the order in which the template put them."""
+        images: list[str] = []
+
+        def place(found: re.Match[str]) -> str:
+            images.append(self.images[int(found[1])])
+            return marker(len(images) - 1)
+
+        return _IMAGE.sub(place, self.prompt), images
 
 
 class Chunk(Struct, frozen=True):

@@ -1,6 +1,5 @@
 """llama.cpp's server as a raw completion engine (`/completion`)."""
 
-import re
 from contextlib import aclosing
 from pathlib import PureWindowsPath
 from typing import Any
@@ -17,7 +16,6 @@ from rawgate.core.request import Json
 
 # The last event would otherwise repeat the whole prompt.
 _FIELDS = ("content", "stop", "stop_type", "truncated", "tokens_evaluated", "tokens_predicted", "timings/cache_n")
-_IMAGE = re.compile(r"\[img-(\d+)\]")
 
 
 class _Model(Struct):
@@ -146,10 +144,8 @@ class LlamaServerEngine(Engine):
         }
 
     def _with_images(self, completion: Completion) -> Json:
-        """Images are matched by order here, and a template may have moved one."""
-        order = [int(number) for number in _IMAGE.findall(completion.prompt)]
-        text = _IMAGE.sub(lambda _: self._media_marker, completion.prompt)
-        return {"prompt_string": text, "multimodal_data": [completion.images[number] for number in order]}
+        text, images = completion.placed(lambda _: self._media_marker)
+        return {"prompt_string": text, "multimodal_data": images}
 
     def _event(self, line: bytes) -> _Event:
         field_name, _, data = line.partition(b":")

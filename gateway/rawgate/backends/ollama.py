@@ -152,7 +152,8 @@ class OllamaEngine(Engine):
         if completion.schema is not None:
             body["format"] = completion.schema
         if completion.images:
-            body["images"] = completion.images
+            # From 0.30 on, the first tag gets the first image whatever its number.
+            body["prompt"], body["images"] = completion.placed("[img-{}]".format)
         if completion.keep_alive is not None:
             body["keep_alive"] = completion.keep_alive
         last, recent = None, deque[str](maxlen=_EQUAL_CHUNKS)
