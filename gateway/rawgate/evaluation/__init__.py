@@ -1,0 +1,1 @@
+"""`rawgate eval`: runs a suite of tasks against any OpenAI-compatible endpoint."""

@@ -1,0 +1,150 @@
+"""An OpenAI-compatible endpoint. It tells a refused request, which is scored, from an outage, which is not."""
+
+import time
+from contextlib import suppress
+from typing import Any
+
+import httpx
+import msgspec
+from msgspec import Struct
+
+from rawgate.core.request import Json
+
+RETRY_SECONDS = (1.0, 4.0)
+UNLOAD_SECONDS = 10.0
+_PASSING = {408, 429, 502, 503, 504}
+_WRONG_SETUP = {401, 402, 403, 404, 405, 407}
+
+
+class Unavailable(Exception):
+    """The endpoint cannot serve this model now, whatever the task."""
+
+
+class Refused(Exception):
+    """The endpoint works, but failed this request."""
+
+    def __init__(self, message: str, code: str | None = None) -> None:
+        super().__init__(message)
+        self.code = code
+
+
+class Function(Struct):
+    name: str = ""
+    arguments: Any = ""
+
+
+class ToolCall(Struct):
+    function: Function
+    id: str | None = None
+
+
+class _Message(Struct):
+    content: str | None = None
+    tool_calls: list[ToolCall] | None = None
+
+
+class _Choice(Struct):
+    message: _Message
+    finish_reason: str | None = None
+
+
+class _Usage(Struct):
+    prompt_tokens: int | None = None
+    completion_tokens: int | None = None
+
+
+class _Completion(Struct):
+    choices: list[_Choice]
+    usage: _Usage | None = None
+
+
+class Reply(Struct):
+    message: Json  # as it came, so that fields such as the reasoning go back with the next step
+    calls: list[ToolCall]
+    finish_reason: str | None
+    prompt_tokens: int | None
+    completion_tokens: int | None
+    seconds: float
+
+
+class Endpoint:
+    def __init__(self, url: str, api_key: str | None = None, timeout: float = 600) -> None:
+        self.url, self._timeout = url, timeout
+        headers = {"Authorization": f"Bearer {api_key}"} if api_key else {}
+        limits = httpx.Timeout(timeout, connect=10)
+        self._http = httpx.Client(base_url=url, headers=headers, timeout=limits, trust_env=False)
+
+    def close(self) -> None:
+        self._http.close()
+
+    def chat(self, body: Json) -> Reply:
+        try:
+            return self._ask(body)
+        except Refused:
+            # A model that does not fit in memory gives the same 500 as one that wrote a broken call.
+            self.check(body["model"])
+            raise
+
+    def check(self, model: str) -> None:
+        """Raises Unavailable unless the model answers the simplest request. This also loads it."""
+        try:
+            self._ask({"model": model, "messages": [{"role": "user", "content": "Hi"}], "max_tokens": 1})
+        except Refused as error:
+            raise Unavailable(f"{self.url} cannot run {model} even on a one-word prompt: {error}") from None
+
+    def unload(self, model: str) -> bool:
+        """False if the server still lists the model as loaded. Only Ollama's API can unload one."""
+        if not self._is_loaded(model):
+            return True
+        with suppress(httpx.HTTPError):
+            self._http.post("/api/generate", json={"model": model, "keep_alive": 0})
+        deadline = time.monotonic() + UNLOAD_SECONDS
+        while (loaded := self._is_loaded(model)) and time.monotonic() < deadline:
+            time.sleep(0.1)
+        return not loaded
+
+    def _is_loaded(self, model: str) -> bool:
+        try:
+            names = {row["name"].lower() for row in self._http.get("/api/ps", timeout=10).json()["models"]}
+        except (httpx.HTTPError, ValueError, LookupError, TypeError, AttributeError):
+            return False
+        return bool(names & {model.lower(), f"{model.lower()}:latest"})
+
+    def _ask(self, body: Json) -> Reply:
+        for pause in (0, *RETRY_SECONDS):
+            time.sleep(pause)
+            try:
+                response = self._http.post("/v1/chat/completions", json=body)
+            except httpx.ReadTimeout:
+                raise Refused(f"no reply within {self._timeout:g} seconds") from None
+            except httpx.HTTPError as error:
+                problem = f"does not answer: {str(error) or type(error).__name__}"
+                continue
+            if response.is_success:
+                return self._read(response)
+            refusal = _refusal(response)
+            problem = f"answered {refusal}"
+            if response.status_code in _WRONG_SETUP:
+                break
+            if response.status_code not in _PASSING:
+                raise refusal
+        raise Unavailable(f"{self.url} {problem}")
+
+    def _read(self, response: httpx.Response) -> Reply:
+        try:
+            body = msgspec.json.decode(response.content)
+            completion = msgspec.convert(body, _Completion)
+            choice, usage = completion.choices[0], completion.usage or _Usage()
+        except (msgspec.MsgspecError, UnicodeDecodeError, IndexError):
+            raise Refused(f"the reply is not a chat completion: {response.text[:300]}") from None
+        message, calls = body["choices"][0]["message"], choice.message.tool_calls or []
+        seconds = response.elapsed.total_seconds()
+        return Reply(message, calls, choice.finish_reason, usage.prompt_tokens, usage.completion_tokens, seconds)
+
+
+def _refusal(response: httpx.Response) -> Refused:
+    message, code = response.text, None
+    with suppress(ValueError, LookupError, TypeError, AttributeError):
+        error = response.json()["error"]
+        message, code = (error, None) if isinstance(error, str) else (str(error["message"]), error.get("code"))
+    return Refused(f"HTTP {response.status_code}: {message.strip()[:2000]}", code if isinstance(code, str) else None)

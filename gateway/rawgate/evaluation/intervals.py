@@ -1,0 +1,38 @@
+"""95% intervals. Trials of one task tend to agree, so the sample is the tasks, however often each is tried."""
+
+import math
+import statistics
+from collections.abc import Sequence
+
+from msgspec import Struct
+
+_Z = 1.96
+# Student's t by degrees of freedom. Between two entries the wider one is taken.
+_T = {1: 12.706, 2: 4.303, 3: 3.182, 4: 2.776, 5: 2.571, 6: 2.447, 7: 2.365, 9: 2.262, 14: 2.145, 29: 2.045, 99: 1.984}
+
+
+class Estimate(Struct, frozen=True):
+    value: float
+    low: float | None = None
+    high: float | None = None
+
+
+def share(tasks: Sequence[tuple[int, int]]) -> Estimate | None:
+    """From each task's (hits, tries). Wilson's interval, as wide as if a task's tries always agreed."""
+    if not (total := sum(tries for _, tries in tasks)):
+        return None
+    value = sum(hits for hits, _ in tasks) / total
+    size = total**2 / sum(tries**2 for _, tries in tasks)  # Kish: the number of tasks, if they weigh the same
+    centre, scale = value + _Z**2 / (2 * size), 1 + _Z**2 / size
+    reach = _Z * math.sqrt(value * (1 - value) / size + (_Z / (2 * size)) ** 2)
+    return Estimate(value, (centre - reach) / scale if value else 0, (centre + reach) / scale if value < 1 else 1)
+
+
+def mean(tasks: Sequence[Sequence[float]]) -> Estimate | None:
+    """From each task's measurements. Student's interval over the tasks' own means."""
+    means = [statistics.fmean(values) for values in tasks if values]
+    if len(means) < 2:
+        return Estimate(means[0]) if means else None
+    value, t = statistics.fmean(means), _T[max(freedom for freedom in _T if freedom < len(means))]
+    reach = t * statistics.stdev(means) / math.sqrt(len(means))
+    return Estimate(value, max(value - reach, 0), value + reach)

@@ -1,0 +1,50 @@
+"""A task, as a suite describes it."""
+
+import hashlib
+from typing import Annotated, Any
+
+import msgspec
+from msgspec import UNSET, Meta, Struct, UnsetType, field
+
+from rawgate.core.request import Json
+
+
+class Call(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
+    name: str
+    arguments: Json | None = None  # a pattern; without one, any arguments fit
+
+
+class ScriptedResult(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
+    name: str
+    arguments: Json | None = None
+    result: Any
+
+
+class Expect(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
+    calls: tuple[Call, ...] | UnsetType = UNSET  # over all steps
+    ordered: bool = False
+    allow_invalid_calls: bool = False
+    answer: Any = UNSET
+    schema: Json | UnsetType = UNSET
+
+
+class Task(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
+    id: Annotated[str, Meta(min_length=1)]
+    tags: tuple[str, ...] = ()
+    messages: Annotated[tuple[Json, ...], Meta(min_length=1)]
+    tools: tuple[Json, ...] = ()
+    results: tuple[ScriptedResult, ...] = ()
+    max_steps: Annotated[int, Meta(ge=1)] = 8
+    request: Json = field(default_factory=dict)
+    expect: Expect
+
+    @property
+    def digest(self) -> str:
+        """Covers all that can change a transcript. `expect` cannot: every report judges the transcripts afresh."""
+        inputs = self.messages, self.tools, self.results, self.max_steps, sorted(self.request.items())
+        return hashlib.sha256(msgspec.json.encode(inputs)).hexdigest()[:16]
+
+    @property
+    def parameters(self) -> dict[str, Json]:
+        """Each tool's schema, by its name."""
+        return {tool["function"]["name"]: tool["function"].get("parameters") or {} for tool in self.tools}
