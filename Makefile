@@ -3,8 +3,9 @@ PYTHON ?= $(shell for name in python3 python3.13 python3.12 python3.11 python; d
 	$$name -c 'import sys; sys.exit(sys.version_info < (3, 11))' 2>/dev/null && echo $$name && break; done)
 VENV ?= .venv
 BIN := $(VENV)/bin
+CLIENTS := .venv-clients/.installed .venv-litellm/.installed
 
-.PHONY: demo test test-full test-sweeps test-large lint fuzz bench-parser bench-repetition constraints
+.PHONY: demo test test-full test-clients test-sweeps test-large lint fuzz bench-parser bench-repetition constraints
 
 demo: $(VENV)/.installed-demo
 	@exec $(BIN)/rawgate demo $(ARGS)
@@ -13,9 +14,12 @@ test: lint
 	$(BIN)/pytest -m 'not full and not sweep' $(ARGS)
 
 # Real Prometheus, Chromium and agent SDKs. The programs come from Debian's packages.
-test-full: $(VENV)/.installed-test
+test-full: $(VENV)/.installed-test $(CLIENTS)
 	@tests/install-programs
 	$(BIN)/pytest -m full $(ARGS)
+
+test-clients: $(VENV)/.installed-test $(CLIENTS)
+	$(BIN)/pytest tests/clients $(ARGS)
 
 test-sweeps: $(VENV)/.installed-test
 	$(BIN)/pytest -m sweep -s $(ARGS)
@@ -45,6 +49,14 @@ bench-repetition: $(VENV)/.installed-test
 constraints:
 	uv pip compile pyproject.toml --all-extras --universal --python-version 3.11 \
 		--no-header --no-annotate --quiet --output-file constraints.txt $(ARGS)
+	for name in clients litellm; do uv pip compile tests/clients/$$name.in --universal --python-version 3.11 \
+		--no-header --no-annotate --quiet --output-file tests/clients/$$name.txt $(ARGS) || exit; done
+
+# The SDKs' pins clash with ours, and the LiteLLM proxy's with theirs.
+.venv-%/.installed: tests/clients/%.txt | $(BIN)/pip
+	$(BIN)/python -m venv --clear $(@D)
+	$(@D)/bin/python -m pip install --quiet --no-deps --requirement $<
+	@touch $@
 
 $(VENV)/.installed-%: pyproject.toml constraints.txt | $(BIN)/pip
 	$(BIN)/python -m pip install --quiet --constraint constraints.txt --editable '.[$*]'
