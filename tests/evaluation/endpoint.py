@@ -48,7 +48,8 @@ class Scripted:
             reply = self.script(body)
         if isinstance(reply, tuple):
             return reply[0], {"error": reply[1]}
-        return 200, {"choices": [{"message": reply}], "usage": {"prompt_tokens": 100, "completion_tokens": 7}}
+        choice = {"message": reply, "finish_reason": reply.get("finish_reason", "stop")}
+        return 200, {"choices": [choice], "usage": {"prompt_tokens": 100, "completion_tokens": 7}}
 
 
 @contextmanager

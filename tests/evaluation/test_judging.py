@@ -45,6 +45,7 @@ def test_a_pattern_takes_one_value_and_refuses_its_neighbour(pattern, good, bad)
         ({"calls": [ANY]}, f(3), calls(("g", {})), "no such tool"),
         ({"calls": []}, says("No."), f(1), "unexpected call"),
         ({"calls": []}, says("No."), (400, "no tools here"), "HTTP 400: no tools here"),
+        ({"calls": []}, says(""), says("") | {"finish_reason": "length"}, "cut at the token limit"),
         ({"answer": "oslo"}, says("In Oslo."), says("In Bergen."), "does not fit"),
         ({"answer": "oslo"}, says("Oslo"), f(1) | says("Oslo"), "instead of answering"),
         ({"answer": {"n": 1}}, says('{"n": 1}'), says('Sure: {"n": 1}'), "not JSON"),

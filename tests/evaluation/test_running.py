@@ -84,7 +84,7 @@ def test_fresh_runs_everything_again_and_keeps_the_old_results(evaluate, server)
     assert (len(server.requests), Path(f"{SAVED}.1").read_text()) == (6, old)
 
 
-@pytest.mark.parametrize("status", [401, 404, 429, 500, 503])
+@pytest.mark.parametrize("status", [401, 404, 429, 500, 502, 503])
 def test_an_outage_is_not_scored_and_the_run_resumes_after_it(evaluate, server, status):
     def break_down(request):
         server.outage = (status, "out of order") if len(server.requests) > 3 else None
@@ -109,6 +109,16 @@ def test_an_endpoint_that_is_gone_gives_no_score(evaluate):
 def test_an_error_from_a_working_endpoint_is_a_failure_and_is_not_retried(evaluate, server):
     server.play((500, "cannot parse the call"), says("yes"), says("yes"))
     assert evaluate(TASKS).model["passes"] == {"p": 0, "q": 1, "r": 1}
+
+
+def test_a_bad_gateway_is_retried_and_fails_only_the_task_that_always_causes_it(evaluate, server):
+    server.play((502, "once"), says("yes"), *[(502, "always")] * 3, says("yes"))
+    assert evaluate(TASKS).model["passes"] == {"p": 1, "q": 0, "r": 1}
+
+
+def test_an_endpoint_that_refuses_max_tokens_is_not_taken_to_be_down(evaluate, server):
+    server.outage = 400, "Use max_completion_tokens instead."
+    assert evaluate(TASKS).model["passes"] == {"p": 1, "q": 1, "r": 1}
 
 
 def test_models_run_in_turn_with_one_in_memory(evaluate, server):

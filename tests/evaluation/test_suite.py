@@ -66,6 +66,7 @@ def test_a_task_can_be_merged_from_another_or_appended_as_a_document(read):
         ("prompt: Tromsø?", "messages: [{role: usr, content: x}]", "line 7: `tasks[0].messages[0].role`: not a role"),
         ("      calls:", "      answer: x\n      calls:", "line 11: `tasks[0].expect.calls[0]`: `results` has nothing"),
         ("      calls:", "      schema: {type: dict}\n      calls:", "line 9: `tasks[0].expect.schema`: not a valid"),
+        ("temperature: 0", "temperature: '0'", "line 2: `defaults.request.temperature`: expected a number"),
         ("Tromsø?", "a: b", "line 7: not valid YAML"),
     ],
 )
@@ -95,3 +96,27 @@ def test_a_mistake_in_jsonl_names_its_line_counting_blank_ones(read, line, messa
 def test_an_empty_suite_is_refused(read):
     with pytest.raises(ConfigError, match="holds no tasks"):
         read("s.yaml", "# later\n")
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "hint"),
+    [("  tools", "\ttools", "not tabs"), ("id: ", "id:\xa0", "no-break"), ("def", "```\ndef", "fence")],
+)
+def test_damage_from_copying_is_named(read, old, new, hint):
+    with pytest.raises(ConfigError, match=hint):
+        read("s.yaml", YAML.replace(old, new))
+
+
+def test_a_flaw_in_a_tools_schema_is_a_warning(evaluate):
+    done = evaluate(
+        [
+            {
+                "id": "t",
+                "prompt": "Go.",
+                "tools": [{"name": "f", "parameters": {"type": "Object."}}],
+                "expect": {"calls": []},
+            }
+        ]
+    )
+    assert done.status == 0
+    assert "not checked against this part of the schema of `f`: /type" in done.err

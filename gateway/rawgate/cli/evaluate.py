@@ -60,6 +60,6 @@ def _print_task(log: Path, entry: str | None, as_json: bool) -> None:
     from rawgate.evaluation.audit import as_yaml, task_from
 
     task = task_from(log, entry)
-    typer.echo(json.dumps(task, ensure_ascii=False) if as_json else as_yaml(task).removesuffix("\n"))
+    typer.echo((json.dumps(task) if as_json else as_yaml(task).removesuffix("\n")).encode())
     advice = "is what the model did then. Correct it if that was wrong" if task["expect"] else "is for you to fill in"
     typer.echo(f"`expect` {advice}. The task holds the request's private text.", err=True)

@@ -1,5 +1,8 @@
 """`rawgate eval` from its options to its exit status."""
 
+import io
+import json
+import sys
 from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
@@ -12,6 +15,7 @@ from rawgate.evaluation import display, results
 from rawgate.evaluation.endpoint import Endpoint
 from rawgate.evaluation.report import Report, build
 from rawgate.evaluation.run import Plan, run
+from rawgate.evaluation.suite import schema_flaws
 
 STDOUT = Path("-")
 
@@ -38,6 +42,8 @@ class Files:
 
 def evaluate(plan: Plan, endpoint: Endpoint, files: Files, fresh: bool, min_pass: float | None) -> int:
     log = Console(stderr=True, markup=False, highlight=False, emoji=False, soft_wrap=True)
+    for flaw in schema_flaws(plan.tasks):
+        log.print(f"Warning: {plan.suite}: calls are not checked against this part of the schema of {flaw}")
     if fresh and (old := results.set_aside(files.results)):
         log.print(f"The earlier results are now in {old}.")
     with closing(endpoint), results.appending(files.results) as store:
@@ -51,7 +57,9 @@ def evaluate(plan: Plan, endpoint: Endpoint, files: Files, fresh: bool, min_pass
 
 
 def _publish(report: Report, files: Files) -> None:
-    encoded = msgspec.json.format(msgspec.json.encode(report)).decode()
+    encoded = json.dumps(msgspec.to_builtins(report), indent=2)
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="replace")  # a narrow locale must not cost the report
     if files.json == STDOUT:
         print(encoded)
     else:

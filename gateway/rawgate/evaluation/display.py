@@ -33,7 +33,7 @@ def _figure(estimate: Estimate | None, form: str) -> tuple[str, str]:
     value = f"{estimate.value:{form}}"
     if form == ".0%" and 0 < estimate.value < 1:
         value = {"100%": ">99%", "0%": "<1%"}.get(value, value)
-    return value, "" if estimate.low is None else f"{estimate.low:{form}}".rstrip("%") + f"–{estimate.high:{form}}"
+    return value, "" if estimate.low is None else f"{estimate.low:{form}}".rstrip("%") + f"-{estimate.high:{form}}"
 
 
 def show(report: Report, console: Console) -> None:

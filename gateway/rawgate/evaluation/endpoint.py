@@ -12,7 +12,8 @@ from rawgate.core.request import Json
 
 RETRY_SECONDS = (1.0, 4.0)
 UNLOAD_SECONDS = 10.0
-_PASSING = {408, 429, 502, 503, 504}
+_BUSY = {429, 503}
+_RELAYED = {408, 502, 504}  # a proxy's words for an outage, and also for a request that always fails behind it
 _WRONG_SETUP = {401, 402, 403, 404, 405, 407}
 
 
@@ -87,8 +88,14 @@ class Endpoint:
 
     def check(self, model: str) -> None:
         """Raises Unavailable unless the model answers the simplest request. This also loads it."""
+        body = {"model": model, "messages": [{"role": "user", "content": "Hi"}]}
         try:
-            self._ask({"model": model, "messages": [{"role": "user", "content": "Hi"}], "max_tokens": 1})
+            try:
+                self._ask(body | {"max_tokens": 1})
+            except Refused as error:
+                if "max_completion_tokens" not in str(error):  # some hosted models take only this name
+                    raise
+                self._ask(body | {"max_completion_tokens": 256})
         except Refused as error:
             raise Unavailable(f"{self.url} cannot run {model} even on a one-word prompt: {error}") from None
 
@@ -111,7 +118,7 @@ class Endpoint:
         return bool(names & {model.lower(), f"{model.lower()}:latest"})
 
     def _ask(self, body: Json) -> Reply:
-        for pause in (0, *RETRY_SECONDS):
+        for attempt, pause in enumerate((0, *RETRY_SECONDS)):
             time.sleep(pause)
             try:
                 response = self._http.post("/v1/chat/completions", json=body)
@@ -126,7 +133,7 @@ class Endpoint:
             problem = f"answered {refusal}"
             if response.status_code in _WRONG_SETUP:
                 break
-            if response.status_code not in _PASSING:
+            if response.status_code not in (_BUSY | _RELAYED if attempt < len(RETRY_SECONDS) else _BUSY):
                 raise refusal
         raise Unavailable(f"{self.url} {problem}")
 

@@ -46,6 +46,9 @@ def _failures(task: Task, transcript: Transcript, made: list[Made], flaws: list[
     last = transcript.messages[-1]
     if flaws and not expect.allow_invalid_calls:
         yield f"invalid call {flaws[0]}"
+    silent = not (last.get("content") or last.get("tool_calls"))
+    if silent and transcript.finish_reason == "length" and not expect.allow_invalid_calls:
+        yield "neither text nor a call came back"  # which must not pass for a choice to make no call
     if last["role"] == "tool":
         yield f"still calling tools after {task.max_steps} steps"
     if expect.calls is not UNSET:

@@ -1,7 +1,7 @@
 """Loads a suite. A mistake names the file, the line and the key."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -22,6 +22,7 @@ Mistakes = Iterator[tuple[KeyPath, str]]
 _KEYS = (*Task.__struct_fields__, "prompt", "system")
 _ROLES = ("system", "developer", "user", "assistant", "tool")
 _FUNCTION_KEYS = ("name", "description", "parameters", "strict")
+_NUMBERS = ("max_tokens", "max_completion_tokens", "temperature", "top_p", "top_k", "seed")
 _SET_BY_US = ("model", "messages", "tools", "stream", "stream_options", "n")
 
 
@@ -45,6 +46,13 @@ def load(path: Path) -> list[Task]:
     if not tasks:
         raise ConfigError(f"{path}: holds no tasks.")
     return [task for task, _ in tasks.values()]
+
+
+def schema_flaws(tasks: Iterable[Task]) -> list[str]:
+    """The parts of tools' schemas that calls cannot be checked against."""
+    tools = (tool for task in tasks for tool in task.parameters.items())
+    flaws = (f"`{name}`: {flaw}" for name, schema in tools for flaw in checker_for(schema, formats=False).flaws)
+    return list(dict.fromkeys(flaws))
 
 
 def _entries(document: Document) -> Iterator[tuple[KeyPath, Json, Json]]:
@@ -142,6 +150,9 @@ def _message_mistakes(task: Task, written: Json) -> Mistakes:
             yield ("messages", index, "tool_calls"), "expected a list of {id, type, function: {name, arguments}}."
     for key in task.request.keys() & _SET_BY_US:
         yield ("request", key), "cannot be set here."
+    for key in task.request.keys() & _NUMBERS:
+        if isinstance(task.request[key], str):
+            yield ("request", key), "expected a number, without quotes."
 
 
 def _tool_mistakes(task: Task, written: Json) -> Mistakes:
