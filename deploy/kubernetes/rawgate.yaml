@@ -1,0 +1,7 @@
+listen: 0.0.0.0:11500
+api_keys: ["${RAWGATE_KEY}"]
+backends:
+  # Your model server's Service, or the router in front of it.
+  models: {kind: vllm, url: "http://vllm:8000"}
+defaults:
+  timeout_seconds: 600 # keep `terminationGracePeriodSeconds` above it
