@@ -70,9 +70,14 @@ def test_facts_are_extracted_from_a_portuguese_transcript(gateway):
 
 
 @pytest.mark.sweep
-def test_a_hundred_forced_calls_are_valid_or_fail_clearly(served, gateway):
+def test_a_hundred_forced_calls_are_valid_or_fail_clearly(serve, gguf):
     cases = [(name, question, named) for name in PARAMETERS for question in QUESTIONS for named in (True, False)]
-    failed = [case for case in cases if not force(gateway, *case)]
+    # One thread, because several collapse when anything else is running.
+    with (
+        serve("smollm2-sweep", gguf, "PARAMETER num_thread 1", ("--threads", "1")) as served,
+        served.gateway() as gateway,
+    ):
+        failed = [case for case in cases if not force(gateway, *case)]
+        assert httpx.get(f"{served.url}/v1/models", trust_env=False).status_code == 200
     print(f"\n{served.kind}: {len(cases) - len(failed)} of {len(cases)} valid; not: {failed}")
     assert len(failed) <= 5
-    assert httpx.get(f"{served.url}/v1/models", trust_env=False).status_code == 200

@@ -63,8 +63,8 @@ def report_of(module, *arguments):
 def test_llm_comply_passes(url, suite, model, cases):
     report = report_of("llm_comply.cli", "--format", suite, "-u", url, "-k", "none", "-m", model, "--json")
     assert [case["status"] for case in report["results"]] == ["passed"] * cases
-    # There is no compaction endpoint, and reasoning that arrives in one read with its end counts as no tokens.
-    advisory = ("compact-response", "chat-reasoning-summary")
+    # There is no compaction endpoint.
+    advisory = ("compact-response",)
     assert [case for case in report["results"] if "warnings" in case and case["id"] not in advisory] == []
 
 

@@ -112,6 +112,7 @@ def test_an_empty_request_is_answered_without_generating(start, route, keep, rea
     [line] = lines(gateway.post(f"/api/{route}", json={"model": "m", "keep_alive": keep}))
     assert (line["done"], line["done_reason"]) == (True, reason)
     assert gateway.backend.requests == gateway.backend.probes == []
+    assert gateway.backend.unloaded == ["m:latest"] * (reason == "unload")
     assert gateway.post(f"/api/{route}", json={"model": "other"}).status_code == 404
 
 

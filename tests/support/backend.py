@@ -58,7 +58,7 @@ class Backend:
         self.kind, self.version, self.window = kind, version, window
         self.models = models or {"m:latest": FakeModel()}
         self.url, self.pieces = "", 0
-        self.requests, self.probes, self.headers = [], [], []
+        self.requests, self.probes, self.headers, self.unloaded = [], [], [], []
         self.started, self.hung_up = threading.Event(), threading.Event()
         self._outputs = [Output()]
 
@@ -123,6 +123,9 @@ class Backend:
 
     async def _generate(self, request):
         body = await request.json()
+        if "prompt" not in body:
+            self.unloaded.append(body["model"])
+            return web.json_response({"done": True, "done_reason": "unload"})
         options = body.get("options", body)
         limit = options.get("num_predict") or options["n_predict"]
         if limit == 1:

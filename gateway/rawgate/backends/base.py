@@ -97,6 +97,11 @@ class End(Struct, frozen=True, kw_only=True):
 Output = AsyncGenerator[Chunk | End, None]
 
 
+def figure(value: object) -> int | None:
+    """A size from metadata that has no fixed shape. Anything else counts as not given."""
+    return value if type(value) is int and 0 < value < 2**63 else None
+
+
 class Engine(ABC):
     """One model on one backend, ready to complete raw text."""
 
@@ -131,6 +136,10 @@ class Backend(ABC):
 
     @abstractmethod
     async def list_models(self) -> list[Listing]: ...
+
+    async def unload(self, name: str) -> None:
+        """Only Ollama can."""
+        return
 
     async def loaded(self) -> dict[str, Json]:
         """The models in memory, each with what is known of its `size`, `size_vram` and `expires_at`."""

@@ -4,7 +4,7 @@ from contextlib import suppress
 
 from msgspec import Struct
 
-from rawgate.backends.base import Backend, Card, Engine, Listing, Plan
+from rawgate.backends.base import Backend, Card, Engine, Listing, Plan, figure
 from rawgate.backends.probes import doubtful_markers, probe_counts
 from rawgate.backends.text_stream import TextEngine
 from rawgate.core.clues import Clues
@@ -28,7 +28,7 @@ class Listed(Struct):
 
     @property
     def window(self) -> int | None:
-        launched = (self.meta or {}).get("n_ctx")
+        launched = figure((self.meta or {}).get("n_ctx"))
         return self.loaded_context_length or self.max_model_len or launched or self.context_length
 
 

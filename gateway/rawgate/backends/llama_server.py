@@ -1,5 +1,6 @@
 """llama.cpp's server as a raw completion engine (`/completion`)."""
 
+import hashlib
 from contextlib import aclosing
 from pathlib import PureWindowsPath
 from typing import Any
@@ -7,7 +8,7 @@ from urllib.parse import urlencode
 
 from msgspec import Struct, field
 
-from rawgate.backends.base import Backend, Card, Chunk, Completion, End, Engine, Listing, Output, Plan
+from rawgate.backends.base import Backend, Card, Chunk, Completion, End, Engine, Listing, Output, Plan, figure
 from rawgate.backends.http import Http, Refusal, error_text
 from rawgate.backends.overflow import overflow
 from rawgate.core.clues import Clues
@@ -61,7 +62,12 @@ class LlamaServer(Backend):
     one_model = True
 
     async def list_models(self) -> list[Listing]:
-        return [Listing(model.id, str(model.meta)) for model in await self._models()]
+        models = await self._models()
+        # A restart under the same name may bring another file, template or window, and does bring a new media marker.
+        launch = (
+            await self.http.fetch(_Props, f"/props?{urlencode({'model': models[0].id})}") if len(models) == 1 else None
+        )
+        return [Listing(model.id, hashlib.sha256(repr((model.meta, launch)).encode()).hexdigest()) for model in models]
 
     async def describe(self, name: str, *, fully: bool = False) -> Card:
         props = await self.http.fetch(_Props, f"/props?{urlencode({'model': name})}")
@@ -71,12 +77,12 @@ class LlamaServer(Backend):
             clues=Clues(
                 names=(name, PureWindowsPath(props.model_path).name),  # it splits at either kind of slash
                 template=props.chat_template,
-                parameters=meta.get("n_params"),
-                embedding_length=meta.get("n_embd"),
-                vocabulary_size=meta.get("n_vocab"),
+                parameters=figure(meta.get("n_params")),
+                embedding_length=figure(meta.get("n_embd")),
+                vocabulary_size=figure(meta.get("n_vocab")),
             ),
             fixed_window=props.default_generation_settings.n_ctx,
-            trained_window=meta.get("n_ctx_train"),
+            trained_window=figure(meta.get("n_ctx_train")),
             chat_template=props.chat_template,
             vision=bool(props.modalities.get("vision")),
             media_marker=props.media_marker,

@@ -6,9 +6,9 @@ from contextlib import suppress
 from typing import Any
 
 import msgspec
-from msgspec import Struct, field
+from msgspec import Struct, field, structs
 
-from rawgate.backends.base import Card
+from rawgate.backends.base import Card, figure
 from rawgate.core.clues import Clues
 from rawgate.core.memory import cache_of
 from rawgate.core.request import Json, Message, Role, Sampling
@@ -18,6 +18,13 @@ from rawgate.core.vocabulary import CONTROL, USER_DEFINED, Vocabulary
 class _Example(Struct):
     role: Role
     content: str = ""
+
+
+class _Details(Struct):
+    family: str | None = None
+    parent_model: str | None = None
+    format: str | None = None
+    quantization_level: str | None = None
 
 
 class Shown(Struct):
@@ -33,8 +40,9 @@ class Shown(Struct):
 
 
 def read_card(name: str, shown: Shown) -> Card:
-    info = shown.model_info or {}
-    architecture = info.get("general.architecture") or shown.details.get("family") or ""
+    """Raises TypeError or ValueError where the metadata has the wrong types."""
+    info, details = shown.model_info or {}, msgspec.convert(shown.details, _Details)
+    architecture = str(info.get("general.architecture") or details.family or "")
     vocabulary = _vocabulary(info)
     parameters = _parameters(shown.parameters)
     described = (info.get(f"general.{key}") for key in ("basename", "base_model.0.name"))
@@ -42,18 +50,18 @@ def read_card(name: str, shown: Shown) -> Card:
     return Card(
         name=name,
         clues=Clues(
-            names=(name, *filter(None, [shown.details.get("parent_model")]), *names),
+            names=(name, *filter(None, [details.parent_model]), *names),
             architecture=architecture,
             renderer=_line(shown.modelfile, "RENDERER"),
             parser=_line(shown.modelfile, "PARSER"),
             template=shown.template,
             tokens=vocabulary.of_type(CONTROL, USER_DEFINED) if vocabulary else None,
-            parameters=info.get("general.parameter_count"),
-            embedding_length=info.get(f"{architecture}.embedding_length"),
-            vocabulary_size=len(vocabulary.tokens) if vocabulary else info.get(f"{architecture}.vocab_size"),
+            parameters=figure(info.get("general.parameter_count")),
+            embedding_length=figure(info.get(f"{architecture}.embedding_length")),
+            vocabulary_size=len(vocabulary.tokens) if vocabulary else figure(info.get(f"{architecture}.vocab_size")),
         ),
         remote=bool(shown.remote_host),
-        trained_window=info.get(f"{architecture}.context_length"),
+        trained_window=figure(info.get(f"{architecture}.context_length")),
         cache=cache_of(info),
         vision="vision" in (shown.capabilities or ()),
         embeds="embedding" in (shown.capabilities or ()),
@@ -62,8 +70,8 @@ def read_card(name: str, shown: Shown) -> Card:
         eos=vocabulary.token(vocabulary.eos_id) if vocabulary else "",
         vocabulary=vocabulary,
         control_tokens=vocabulary.of_type(CONTROL) if vocabulary else None,
-        weights_format=shown.details.get("format") or "gguf",
-        quantization=shown.details.get("quantization_level") or "",
+        weights_format=details.format or "gguf",
+        quantization=details.quantization_level or "",
         preferred_window=next((int(size) for size in parameters.get("num_ctx", ()) if size > 0), None),
         system=shown.system,
         examples=tuple(Message(example.role, (example.content,)) for example in shown.messages or ()),
@@ -96,7 +104,7 @@ def _vocabulary(info: Json) -> Vocabulary | None:
 
     if not get("tokens"):
         return None
-    return Vocabulary(
+    unchecked = Vocabulary(
         kind=get("model") or "",
         pre=get("pre") or "",
         tokens=get("tokens"),
@@ -108,3 +116,4 @@ def _vocabulary(info: Json) -> Vocabulary | None:
         adds_bos=get("add_bos_token"),
         adds_space=get("add_space_prefix"),
     )
+    return msgspec.convert(structs.asdict(unchecked), Vocabulary)

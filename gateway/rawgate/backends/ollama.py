@@ -6,7 +6,7 @@ from collections import deque
 from contextlib import aclosing, suppress
 from typing import Any
 
-from msgspec import Struct
+from msgspec import Struct, ValidationError
 
 from rawgate.backends.base import Backend, Card, Chunk, Completion, End, Engine, Listing, Output, Plan
 from rawgate.backends.embedding import Batch, Vectors, ask
@@ -81,6 +81,9 @@ class Ollama(Backend):
             for tag in tags.models or ()
         ]
 
+    async def unload(self, name: str) -> None:
+        await self.http.fetch(dict, "/api/generate", {"model": name, "keep_alive": 0, "stream": False})
+
     async def loaded(self) -> dict[str, Json]:
         tags = (await self.http.fetch(_Tags, "/api/ps")).models or ()
         return {tag.name: {"size": tag.size, "size_vram": tag.size_vram, "expires_at": tag.expires_at} for tag in tags}
@@ -90,7 +93,10 @@ class Ollama(Backend):
             shown = await self.http.fetch(Shown, "/api/show", {"model": name, "verbose": fully})
         except Refusal as refusal:
             raise _missing(self.http, name) if refusal.http_status == 404 else refusal from None
-        return await asyncio.to_thread(read_card, name, shown)
+        try:
+            return await asyncio.to_thread(read_card, name, shown)
+        except (TypeError, ValueError, OverflowError, ValidationError) as error:
+            raise BackendError(f"{self.http.where} described `{name}` in an unexpected way ({error}).") from None
 
     async def open(self, card: Card, plan: Plan) -> Engine:
         engine = OllamaEngine(self.http, card, plan, await self.version())

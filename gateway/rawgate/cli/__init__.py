@@ -7,6 +7,8 @@ import typer
 
 from rawgate import __version__
 from rawgate.cli.demo import demo
+from rawgate.cli.doctor import doctor
+from rawgate.cli.evaluate import evaluate
 from rawgate.cli.family import family
 from rawgate.cli.render import render
 from rawgate.cli.serve import serve
@@ -15,6 +17,8 @@ from rawgate.core.errors import ConfigError, GatewayError
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
 app.command()(serve)
 app.command()(demo)
+app.command()(doctor)
+app.command("eval")(evaluate)
 app.command()(render)
 app.add_typer(family, name="family")
 

@@ -9,6 +9,7 @@ from rawgate.core.request import Json
 
 _UNITS = {"": 1, "kb": 10**3, "mb": 10**6, "gb": 10**9, "tb": 10**12, "kib": 2**10, "mib": 2**20, "gib": 2**30}
 _F16 = 2  # bytes; a quantised cache is smaller
+_MOST_LAYERS = 10_000  # more is damaged metadata, and would take for ever to add up
 _BATCH = 512  # a sliding cache holds its window and one batch
 
 
@@ -32,7 +33,7 @@ def cache_of(info: Json) -> Cache | None:
     def at(value: Any, layer: int) -> Any:
         return value[layer % len(value)] if isinstance(value, list) and value else value
 
-    if not get("block_count") or not get("attention.head_count"):
+    if not 0 < (get("block_count") or 0) <= _MOST_LAYERS or not get("attention.head_count"):
         return None
     sliding_window, pattern = get("attention.sliding_window") or 0, get("attention.sliding_window_pattern")
     sizes = [0, 0]

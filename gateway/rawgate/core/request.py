@@ -91,6 +91,7 @@ class Request(Struct, frozen=True, kw_only=True):
     stream: bool = False
     raw_prompt: str | None = None  # in place of messages: the caller has applied the template itself
     tools_left_out: tuple[str, ...] = ()  # the kinds of hosted tool that were offered, which nothing here can run
+    unload: bool = False  # with nothing to answer: free the model's memory
     asked_window: int | None = None  # it is reported if it cannot be met, and never applied
 
     @property

@@ -20,19 +20,19 @@ class Tally:
         # No token spans the start of a special one, unless a longer special token may begin further left.
         inner = {character for token in special for character in token[1:]}
         self._markers = frozenset(token for token in special if token[0] not in inner)
-        self._shapes = [shape for shape in _SHAPES if any(map(shape.fullmatch, self._markers))]
+        self._shape = re.compile("|".join(s.pattern for s in _SHAPES if any(map(s.fullmatch, self._markers))) or "(?!)")
         self._known: dict[tuple[int, int], int] = {}  # by hash and length, so that no prompt is kept
 
     def count(self, text: str) -> int:
         return sum(map(self._recall, self._segments(text)))
 
     def _segments(self, text: str) -> Iterator[str]:
-        found = (match for shape in self._shapes for match in shape.finditer(text))
-        start = 0
-        for cut in sorted(match.start() for match in found if match[0] in self._markers):
-            if cut - start >= _SHORT:
-                yield text[start:cut]
-                start = cut
+        start, at = 0, _SHORT
+        while match := self._shape.search(text, at):
+            at = match.end()
+            if match[0] in self._markers:
+                yield text[start : match.start()]
+                start, at = match.start(), match.start() + _SHORT
         yield text[start:]
 
     def _recall(self, segment: str) -> int:

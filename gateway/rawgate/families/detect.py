@@ -26,7 +26,7 @@ def _score(rule: Rule, family: Family, clues: Clues) -> int:
         (rule.renderer, 32, (clues.renderer or clues.parser) in rule.renderer),
         (rule.name, 10, _named(rule.name, clues)),
         (rule.template, 8, all(text in clues.template for text in rule.template)),
-        (rule.architecture, 2, clues.architecture in rule.architecture),
+        (rule.architecture, 2, _built_so(rule, clues)),
         (rule.tokens, 2, tokens.issuperset(rule.tokens)),
         (rule.vocabulary_size, 2, clues.vocabulary_size == rule.vocabulary_size),
         (rule.min_billions, 2, billions >= (rule.min_billions or 0)),
@@ -40,6 +40,14 @@ def _score(rule: Rule, family: Family, clues: Clues) -> int:
         return 0
     score = sum(weight for weight, _ in given)
     return min(score, 1) if rule.last_resort else score
+
+
+def _built_so(rule: Rule, clues: Clues) -> bool:
+    """vLLM and its like show only names, which then have to stand in for the architecture."""
+    if clues.architecture or clues.template:
+        return clues.architecture in rule.architecture
+    spelled = ("[-_. ]?".join(each.replace("_", "")) for each in rule.architecture)
+    return bool(rule.name) or _named(rf"(^|/)({'|'.join(spelled)})(?![a-z\d]|\.\d)", clues)
 
 
 def _named(pattern: str | None, clues: Clues) -> bool:

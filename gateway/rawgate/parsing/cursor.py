@@ -13,6 +13,7 @@ from typing import TypeVar
 T = TypeVar("T")
 Read = Generator[None, None, T]
 
+_FEW_SPACES = 4
 _SPACE = re.compile(r"\s*")
 
 
@@ -112,6 +113,18 @@ class Cursor:
         if found := (yield from self.sees(word)):
             self._at += len(word)
         return found
+
+    def take_at_once(self, word: str) -> bool | None:
+        """Whitespace and then the word, where the input so far settles it. This spares most tokens four generators."""
+        window, at = self._window, self._at
+        while window[at : at + 1].isspace():
+            at += 1
+            if at - self._at > _FEW_SPACES:
+                return None
+        if window.startswith(word, at):
+            self._at = at + len(word)
+            return True
+        return None if word.startswith(window[at : at + len(word)]) else False
 
     def run(self, characters: re.Pattern[str], limit: int = 1 << 40) -> Read[str]:
         """Take a run of characters. The pattern is one class with a star."""

@@ -2,11 +2,11 @@
 
 from collections.abc import Iterator
 from typing import Any
-from urllib.parse import unquote
 
 from rawgate.core.request import Json, Tool
 from rawgate.parsing.cursor import Unreadable
 from rawgate.parsing.literals import decode
+from rawgate.schemas.walk import follow
 
 _MOST_SCHEMAS = 256  # references may form a cycle
 _TYPES = {str: "string", bool: "boolean", int: "integer", float: "number", list: "array", dict: "object"}
@@ -36,6 +36,9 @@ class Declared:
 
     def typed(self, key: str, text: str, recoveries: list[str]) -> Any:
         """The value that `text` spells. Text that spells no other allowed value is a string."""
+        match self.properties.get(key):
+            case [{"type": "string", **rest}] if "nullable" not in rest:  # by far the commonest case
+                return text
         types, words = self._allowed(key)
         if types == {"string"} or text in words:
             return text
@@ -82,15 +85,7 @@ class Declared:
                 queue += [part for keyword in ("allOf", "anyOf", "oneOf") for part in _part(schema, keyword, list)]
 
     def _target(self, schema: Json) -> Any:
-        reference = _part(schema, "$ref", str)
-        if not reference.startswith("#"):
-            return None
-        target: Any = self._root
-        for step in unquote(reference).split("/")[1:]:
-            if isinstance(target, list):
-                target = {str(index): item for index, item in enumerate(target)}
-            target = target.get(step.replace("~1", "/").replace("~0", "~")) if isinstance(target, dict) else None
-        return target
+        return follow(self._root, schema.get("$ref"))
 
 
 def _part(schema: Json, keyword: str, kind: type) -> Any:

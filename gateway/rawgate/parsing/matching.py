@@ -15,6 +15,7 @@ Holes = dict[str, str]
 
 _LONGEST_HOLE = 256
 _ERASED_ID = 9  # with no marker before it, only its length tells an id from the rest of a longer name
+_ERASED = (Hole("name"),)
 _NAME = r"[^\s<>\[\]{}()\"'`,=\ud800-\udfff%s]*"
 _HOLES = {"name": _NAME, "key": r'[^\n<"%s]*', "id": r"[^\s<\[{%s]*", "header": r"[^\n{<%s]*"}
 _PLAIN_NAME = re.compile(r"[\w-]+")
@@ -96,8 +97,12 @@ class Matcher:
 
     def _sequence(self, tokens: Tokens) -> Read[Holes | None]:
         holes: Holes = {}
-        erased = tokens[:1] == (Hole("name"),)
+        erased = tokens[:1] == _ERASED
         for index, token in enumerate(tokens):
+            if not erased and isinstance(token, str) and (taken := self.cursor.take_at_once(token)) is not None:
+                if taken:
+                    continue
+                return None
             if not (erased and index):
                 yield from self.cursor.space()
             if isinstance(token, str):

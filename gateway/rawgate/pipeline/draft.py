@@ -73,9 +73,13 @@ class _Drafting:
 
     async def read(self, text: str, tokens: int) -> bool:
         self._raw.append(text)
+        thoughts = len(self._reasoning)
         await self._route(self._parser.feed(text))
         self.tokens += tokens
-        if tokens and self._parser.in_reasoning:
+        if len(self._reasoning) > thoughts and not self._parser.in_reasoning:  # it ended within this chunk
+            thought = sum(map(len, self._reasoning[thoughts:]))
+            self._turn.record.reasoning_tokens += min(math.ceil(tokens * thought / max(len(text), 1)), tokens)
+        elif tokens and self._parser.in_reasoning:
             self._turn.record.reasoning_tokens += tokens
             if not self.overthought and not self._parser.in_call and self.tokens >= _reasoning_budget(self._turn):
                 self.overthought = self.discarded = True

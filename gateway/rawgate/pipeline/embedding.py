@@ -1,19 +1,19 @@
 """Embeds texts whole or not at all. An embedding model has no family, so nothing is rendered or parsed."""
 
-import asyncio
-import time
 from functools import partial
 
 from msgspec import structs
 
 from rawgate.backends.base import Backend
 from rawgate.backends.embedding import Batch, Vectors
-from rawgate.core.errors import BackendError, ContextLengthExceeded, ContextLost, DeadlineExceeded, InvalidRequest
+from rawgate.core.errors import BackendError, ContextLengthExceeded, ContextLost, InvalidRequest
 from rawgate.core.events import Emit, Usage
 from rawgate.core.record import Record
+from rawgate.core.request import Request
 from rawgate.counting.estimate import estimate
 from rawgate.pipeline.catalog import Catalog, Place
 from rawgate.pipeline.offload import offload
+from rawgate.pipeline.window import note_window
 from rawgate.protocols.embeddings import Embedded, EmbeddingRequest
 
 _FRAMING = 2  # tokens around a text, which some servers leave out of their count
@@ -21,24 +21,15 @@ _SLACK = 16
 _REMEDY = "Split the input into shorter texts; rawgate never has one cut."
 
 
-async def embed(request: EmbeddingRequest, place: Place, catalog: Catalog, record: Record, emit: Emit) -> None:
-    seconds = place.entry.timeout_seconds
-    try:
-        async with asyncio.timeout(seconds - (time.monotonic() - record.started)):
-            embedded = await _embed(request, place, await catalog.window(place), record)
-    except TimeoutError:
-        record.trips["deadline"] = f"{seconds:g} seconds"
-        raise DeadlineExceeded(
-            f"No vectors within {seconds:g} seconds. Raise `timeout_seconds`, or send fewer texts."
-        ) from None
+async def embed(request: Request, place: Place, catalog: Catalog, record: Record, emit: Emit) -> None:
+    assert isinstance(request, EmbeddingRequest)
+    embedded = await _embed(request, place, await catalog.window(place), record)
     record.outcome, record.finish = "ok", embedded.reason
     await emit(embedded)
 
 
 async def _embed(request: EmbeddingRequest, place: Place, window: int, record: Record) -> Embedded:
-    record.window = window
-    if (request.asked_window or 0) > window:
-        record.notices["window_ignored"] = f"`num_ctx` asks for {request.asked_window}, and `context` gives {window}"
+    note_window(record, window, request.asked_window)
     backend = await place.upstream.backend()
     batch = Batch(
         model=place.listing.name,

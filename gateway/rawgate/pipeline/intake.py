@@ -27,7 +27,7 @@ def take_in(request: Request, model: Model, record: Record) -> Request:
         if request.tools:
             _require_readable_calls(model)
         if any(marker in close_reasoning(model.family) for marker in stripped) and is_thinking(model.family, request):
-            record.notices["thinking_off"] = "this Ollama erases the end of reasoning, which would run into the answer"
+            record.notices["thinking_off"] = "the backend erases the end of reasoning, which would run into the answer"
             switches = dict.fromkeys(("enable_thinking", model.family.thinking_switch), False)
             request = structs.replace(request, template_kwargs=request.template_kwargs | switches)
     return complete(request, model.entry, model.card, model.family, record)
@@ -69,11 +69,15 @@ def _without_header(messages: list[Message], record: Record) -> list[Message]:
 def _require_readable_calls(model: Model) -> None:
     family, stripped = model.family, model.engine.stripped
     if not readable_without(family, stripped):
-        parser = f"add `PARSER {family.ollama_parsers[0]}` to its Modelfile, " if family.ollama_parsers else ""
+        parser = (
+            f"add `PARSER {family.ollama_parsers[0]}` to its Modelfile, "
+            if family.ollama_parsers and model.card.weights_format == "gguf"
+            else ""
+        )
         raise InvalidRequest(
-            f"This Ollama erases {' '.join(sorted(stripped))} from the output of `{model.name}`, so its tool calls "
+            f"The backend erases {' '.join(sorted(stripped))} from the output of `{model.name}`, so its tool calls "
             f"cannot be read. To use tools, {parser}import a GGUF in which those tokens are USER_DEFINED "
-            "rather than CONTROL, or serve the model with llama-server.",
+            "rather than CONTROL, or serve the model with llama-server or vLLM.",
             "tools",
         )
 

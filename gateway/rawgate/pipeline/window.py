@@ -5,6 +5,7 @@ from bisect import bisect_right
 from rawgate.backends.base import Card
 from rawgate.core.errors import InvalidRequest
 from rawgate.core.memory import gigabytes
+from rawgate.core.record import Record
 
 DEFAULT_WINDOW = 16_384
 _STEP, _SMALLEST = 256, 2048
@@ -28,3 +29,9 @@ def choose_window(card: Card, configured: int | None, weights: int = 0, budget: 
         f"{least} tokens, but its backend's `memory_budget` is {gigabytes(budget)}. Raise it or use a smaller model.",
         "model",
     )
+
+
+def note_window(record: Record, window: int, asked: int | None) -> None:
+    record.window = window
+    if (asked or 0) > window:
+        record.notices["window_ignored"] = f"`num_ctx` asks for {asked}, and `context` gives {window}"

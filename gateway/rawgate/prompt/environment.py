@@ -15,7 +15,7 @@ from jinja2.sandbox import ImmutableSandboxedEnvironment
 from rawgate.core.documents import read_text
 from rawgate.families.library import data_folder
 from rawgate.prompt.literals import bare_literal, python_literal, to_json
-from rawgate.prompt.schemas import openapi_schema
+from rawgate.prompt.schemas import openapi_literal, openapi_schema
 from rawgate.prompt.turns import merge_into_user
 from rawgate.prompt.typescript import typescript_parameters
 
@@ -73,7 +73,14 @@ def _like_transformers(kind: type[E], loader: jinja2.BaseLoader | None = None) -
 
 
 def _with_our_filters(environment: E) -> E:
-    for function in (bare_literal, python_literal, openapi_schema, typescript_parameters, merge_into_user):
+    for function in (
+        bare_literal,
+        python_literal,
+        openapi_schema,
+        openapi_literal,
+        typescript_parameters,
+        merge_into_user,
+    ):
         environment.filters[function.__name__] = function
     return environment
 

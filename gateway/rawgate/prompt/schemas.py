@@ -1,22 +1,19 @@
 """Restates a JSON Schema for formats that declare tools in a notation of their own. No constraint is dropped."""
 
 from collections.abc import Callable
+from functools import lru_cache
 from typing import Any
-from urllib.parse import unquote
+
+import msgspec
 
 from rawgate.core.request import Json
+from rawgate.prompt.literals import bare_literal
+from rawgate.schemas.walk import BY_NAME, NESTING, follow
 
 DEFINITIONS = ("$defs", "definitions")
 _MAX_DEPTH = 8  # references within references
 _MAX_INLINED = 20_000  # characters for each tool: shared definitions can multiply at every level
 
-# Only these keywords hold schemas. Any other value is data, even if it has a key such as `type` or `$ref`.
-_BY_NAME = frozenset({"properties", "patternProperties", "dependentSchemas", *DEFINITIONS})
-_NESTING = _BY_NAME | {
-    *("items", "prefixItems", "additionalItems", "unevaluatedItems", "contains"),
-    *("additionalProperties", "unevaluatedProperties", "propertyNames"),
-    *("anyOf", "oneOf", "allOf", "not", "if", "then", "else"),
-}
 _ANNOTATIONS = frozenset({"description", "title", "default", "examples"})
 
 
@@ -31,6 +28,19 @@ def openapi_schema(schema: Json) -> Json:
     """The dialect with upper-case types, and with `nullable` in place of a union with null."""
     converted: Json = _to_openapi(inline_references(schema) if "$ref" in repr(schema) else schema)
     return {key: value for key, value in converted.items() if key != "$schema" and (key, value) != ("properties", {})}
+
+
+def openapi_literal(schema: Json, quote: str) -> str:
+    """`openapi_schema` as a bare literal. Agents send the same tools with every request, so small ones are remembered."""
+    source = msgspec.json.encode(schema)
+    return (_remembered if len(source) < _MAX_INLINED else _literal)(source, quote)
+
+
+def _literal(source: bytes, quote: str) -> str:
+    return bare_literal(openapi_schema(msgspec.json.decode(source)), quote)
+
+
+_remembered = lru_cache(maxsize=256)(_literal)
 
 
 class _Inliner:
@@ -57,20 +67,9 @@ class _Inliner:
 
     def _target(self, reference: str) -> tuple[Any, int]:
         if reference not in self._targets:
-            target = _follow(self._root, reference)
+            target = follow(self._root, reference)
             self._targets[reference] = target, len(repr(target))
         return self._targets[reference]
-
-
-def _follow(root: Any, reference: str) -> Any:
-    if not reference.startswith("#/"):
-        return None
-    try:
-        for step in unquote(reference[2:]).split("/"):
-            root = root[int(step) if isinstance(root, list) else step.replace("~1", "/").replace("~0", "~")]
-    except (LookupError, TypeError, ValueError):
-        return None
-    return root
 
 
 def _merge(inner: Any, outer: Json) -> Json:
@@ -86,11 +85,11 @@ def _merge(inner: Any, outer: Json) -> Json:
 def _map_children(schema: Json, change: Callable[[Any], Any]) -> Json:
     """A copy, with `change` applied to each schema directly inside."""
     changed = dict(schema)
-    if not _NESTING.isdisjoint(schema):
+    if not NESTING.isdisjoint(schema):
         for key, value in schema.items():
-            if key in _BY_NAME and isinstance(value, dict):
+            if key in BY_NAME and isinstance(value, dict):
                 changed[key] = {name: change(child) for name, child in value.items()}
-            elif key in _NESTING:
+            elif key in NESTING:
                 changed[key] = [change(child) for child in value] if isinstance(value, list) else change(value)
     return changed
 

@@ -45,6 +45,7 @@ class Chat(Exchange):
 
     def whole(self, reply: Reply) -> Json:
         message: Json = {"role": "assistant", "content": reply.text or (None if reply.calls else "")}
+        message |= {"refusal": None, "annotations": []}
         if reply.reasoning:
             message["reasoning"] = reply.reasoning
         if reply.calls:

@@ -5,6 +5,8 @@ import time
 from abc import abstractmethod
 from datetime import UTC, datetime
 
+from msgspec import structs
+
 from rawgate.core import jsontext
 from rawgate.core.errors import GatewayError
 from rawgate.core.events import Call, Event, Finish, Reasoning, Reply, Text
@@ -24,8 +26,8 @@ class _Ollama(Exchange):
     error_body = staticmethod(error_body)
 
     def __init__(self, body: Json) -> None:
-        self.request = self._decode(body)
-        self._unloads = bool(re.fullmatch(r"0+(\.0*)?(ms|s|m|h)?", str(body.get("keep_alive"))))
+        unload = bool(re.fullmatch(r"0+(\.0*)?(ms|s|m|h)?", str(body.get("keep_alive"))))
+        self.request = structs.replace(self._decode(body), unload=unload)
         self._began = time.monotonic_ns()
         self._first_output: int | None = None
 
@@ -56,7 +58,7 @@ class _Ollama(Exchange):
 
     def _ending(self, finish: Finish) -> Json:
         if is_load(self.request):
-            return {"done_reason": "unload" if self._unloads else "load"}
+            return {"done_reason": "unload" if self.request.unload else "load"}
         now = time.monotonic_ns()
         # Text that is held until the end, as under a schema, says nothing about when the prompt was read.
         first = self._began if self.request.response_format else self._first_output or self._began

@@ -12,7 +12,7 @@ from rawgate.core.events import Emit
 from rawgate.core.record import Record
 from rawgate.core.request import Request
 from rawgate.pipeline.catalog import Catalog
-from rawgate.pipeline.jobs import Job, run
+from rawgate.pipeline.jobs import Job, respond, run
 from rawgate.pipeline.offload import offload
 from rawgate.protocols.base import Exchange, read_body
 from rawgate.server.delivery import Delivery, report, send_json
@@ -23,9 +23,7 @@ _LAST_WORDS_SECONDS = 5  # after the deadline, for a client that has stopped rea
 
 
 class Generation:
-    def __init__(
-        self, protocol: type[Exchange], catalog: Catalog, telemetry: Telemetry, job: Job | None = None
-    ) -> None:
+    def __init__(self, protocol: type[Exchange], catalog: Catalog, telemetry: Telemetry, job: Job = respond) -> None:
         self._job, self.error_body = job, protocol.error_body
         self._protocol, self._catalog, self._telemetry = protocol, catalog, telemetry
 

@@ -2,8 +2,8 @@
 
 from starlette.routing import Route
 
-from rawgate.pipeline.answer import count_only
 from rawgate.pipeline.catalog import Catalog
+from rawgate.pipeline.jobs import count
 from rawgate.protocols.messages import Messages, TokenCount
 from rawgate.server.generation import Generation
 from rawgate.telemetry.hub import Telemetry
@@ -12,7 +12,5 @@ from rawgate.telemetry.hub import Telemetry
 def routes(catalog: Catalog, telemetry: Telemetry) -> list[Route]:
     return [
         Route("/v1/messages", Generation(Messages, catalog, telemetry), methods=["POST"]),
-        Route(
-            "/v1/messages/count_tokens", Generation(TokenCount, catalog, telemetry, job=count_only), methods=["POST"]
-        ),
+        Route("/v1/messages/count_tokens", Generation(TokenCount, catalog, telemetry, count), methods=["POST"]),
     ]

@@ -16,6 +16,7 @@ from rawgate.core.request import Json, Request
 from rawgate.families.detect import detect
 from rawgate.families.spec import Family
 from rawgate.pipeline.catalog import Catalog, Place
+from rawgate.pipeline.jobs import respond
 from rawgate.protocols import ollama_models
 from rawgate.protocols.base import read_body
 from rawgate.protocols.ollama import OllamaChat, OllamaGenerate, error_body
@@ -31,8 +32,8 @@ _MAX_SHOW_BODY = 2**20
 def routes(catalog: Catalog, telemetry: Telemetry) -> list[Route]:
     models = _Models(catalog)
     return [
-        Route("/api/chat", _LoadOrGeneration(OllamaChat, catalog, telemetry), methods=["POST"]),
-        Route("/api/generate", _LoadOrGeneration(OllamaGenerate, catalog, telemetry), methods=["POST"]),
+        Route("/api/chat", Generation(OllamaChat, catalog, telemetry, _load_or_respond), methods=["POST"]),
+        Route("/api/generate", Generation(OllamaGenerate, catalog, telemetry, _load_or_respond), methods=["POST"]),
         Route("/api/tags", _endpoint(models.tags)),
         Route("/api/ps", _endpoint(models.running)),
         Route("/api/show", _endpoint(models.show), methods=["POST"]),
@@ -41,14 +42,13 @@ def routes(catalog: Catalog, telemetry: Telemetry) -> list[Route]:
     ]
 
 
-class _LoadOrGeneration(Generation):
-    async def _work(self, request: Request, record: Record, emit: Emit) -> None:
-        if not is_load(request):
-            return await super()._work(request, record, emit)
-        # Other callers share the model, so when it is loaded is for the config to say.
-        place = await self._catalog.locate(request.model)
-        record.model, record.backend, record.outcome = place.name, place.upstream.name, "ok"
-        return await emit(Finish("stop", Usage()))
+async def _load_or_respond(request: Request, place: Place, catalog: Catalog, record: Record, emit: Emit) -> None:
+    if not is_load(request):
+        return await respond(request, place, catalog, record, emit)
+    if request.unload:
+        await (await place.upstream.backend()).unload(place.listing.name)
+    record.outcome = "ok"
+    return await emit(Finish("stop", Usage()))
 
 
 class _Models:

@@ -3,6 +3,7 @@
 import base64
 import hashlib
 from dataclasses import dataclass
+from functools import cache
 from importlib.resources import files
 
 import jinja2
@@ -35,7 +36,7 @@ class Snapshot:
 
 
 def render(snapshot: Snapshot) -> str:
-    return _PAGE.render(vars(snapshot), style=_STYLE, script=_SCRIPT, is_alarm=is_alarm)
+    return _page().render(vars(snapshot), style=_STYLE, script=_SCRIPT, is_alarm=is_alarm)
 
 
 def _read(name: str) -> str:
@@ -56,7 +57,7 @@ def _duration(seconds: float | None) -> str:
 
 _ENVIRONMENT = jinja2.Environment(autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True)
 _ENVIRONMENT.filters.update(number=_count, duration=_duration)
-_PAGE = _ENVIRONMENT.from_string(_read("page.html"))
+_page = cache(lambda: _ENVIRONMENT.from_string(_read("page.html")))  # compiling it would slow every start
 _STYLE, _SCRIPT = _read("page.css"), _read("refresh.js")
 
 HEADERS = {
