@@ -31,7 +31,7 @@ def openapi_schema(schema: Json) -> Json:
 
 
 def openapi_literal(schema: Json, quote: str) -> str:
-    """`openapi_schema` as a bare literal. Agents send the same tools with every request, so small ones are remembered."""
+    """`openapi_schema` as a bare literal. Agents send the same tools every time, so small ones are remembered."""
     source = msgspec.json.encode(schema)
     return (_remembered if len(source) < _MAX_INLINED else _literal)(source, quote)
 
