@@ -33,12 +33,13 @@ def assert_sound_behind_rawgate(kind, url, model):
 
 @pytest.fixture(scope="module")
 def stub(ollama):
-    return ollama.create("smollm2-stub", SMALL_MODEL.name, "TEMPLATE {{ .Prompt }}")
+    # Threads that wait for each other are very slow on a busy machine.
+    return ollama.create("smollm2-stub", SMALL_MODEL.name, "TEMPLATE {{ .Prompt }}\nPARAMETER num_thread 1")
 
 
 @pytest.fixture(scope="module")
 def llama(gguf):
-    with run_llama_server(gguf, "--jinja", name=SMALL_MODEL.name) as served:
+    with run_llama_server(gguf, "--jinja", "--threads", "1", name=SMALL_MODEL.name) as served:
         yield served
 
 

@@ -1,0 +1,234 @@
+"""Mixed traffic, clients that leave and a backend that is killed, against a real `rawgate serve`. Needs Linux.
+
+Exits with 1 on a 500, a lost or crossed reply, a backend connection left open, a request still in flight,
+or memory that is not flat.
+"""
+
+import argparse
+import asyncio
+import json
+import math
+import os
+import random
+import re
+import signal
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from collections import Counter
+from contextlib import suppress
+from pathlib import Path
+
+import aiohttp
+
+TESTS = Path(__file__).parents[1] / "tests"
+sys.path.insert(0, str(TESTS))
+
+from monitoring.programs import free_address  # noqa: E402
+from robustness.soak_backend import text_for  # noqa: E402
+from robustness.soak_clients import PATHS, read_reply, request_body  # noqa: E402
+
+MODES = {"text": 40, "call": 30, "long": 2, "die": 4, "hang": 4, "leave": 20}
+STAGES = ["connected", "in the head", "in the body", "waiting", "in the reply"]
+MOST_AT_ONCE = 200
+FLAT_MEGABYTES = 3
+
+
+class Soak:
+    def __init__(self, folder):
+        self.address, self.backend_address, self.folder = free_address(), free_address(), folder
+        self.gateway = self.backend = None
+        self.outages = []  # [from, until]
+        self.outcomes, self.faults, self.memory = Counter(), [], []
+
+    async def get(self, address, path):
+        async with aiohttp.request("GET", f"http://{address}{path}", timeout=aiohttp.ClientTimeout(20)) as reply:
+            reply.raise_for_status()
+            return await reply.text()
+
+    async def await_route(self, address, path):
+        async with asyncio.timeout(60):
+            while True:
+                with suppress(aiohttp.ClientError):
+                    return await self.get(address, path)
+                await asyncio.sleep(0.1)
+
+    async def start_backend(self):
+        command = [sys.executable, "-m", "robustness.soak_backend", self.backend_address.partition(":")[2]]
+        self.backend = subprocess.Popen(command, cwd=TESTS)
+        await self.await_route(self.backend_address, "/state")
+
+    async def start_gateway(self):
+        config = {
+            "listen": self.address,
+            "backends": {"local": {"kind": "ollama", "url": f"http://{self.backend_address}"}},
+            "defaults": {"family": "qwen2.5"},
+            # Only a hang gets a short deadline, which would otherwise clear up whatever leaked.
+            "models": {"hasty": {"model": "m", "timeout_seconds": 3, "heartbeat_seconds": 1}},
+        }
+        (path := self.folder / "config.yaml").write_text(json.dumps(config))
+        with (self.folder / "log").open("w") as log:
+            self.gateway = subprocess.Popen([sys.executable, "-m", "rawgate", "serve", "--config", path], stderr=log)
+        await self.await_route(self.address, "/ready")
+
+    async def backend_state(self):
+        state = json.loads(await self.get(self.backend_address, "/state"))
+        if state["overdue"]:
+            self.faults.append(f"{state['overdue']} generations went on after their clients had left")
+        return state
+
+    async def kill_backend(self, times, every):
+        for _ in range(times):
+            await asyncio.sleep(every)
+            await self.backend_state()
+            self.outages.append(outage := [time.monotonic(), math.inf])
+            self.backend.kill()
+            self.backend.wait()
+            await self.start_backend()
+            outage[1] = time.monotonic()
+
+    async def watch_memory(self):
+        while True:
+            pages = int(Path(f"/proc/{self.gateway.pid}/statm").read_text().split()[1])
+            self.memory.append(pages * os.sysconf("SC_PAGE_SIZE") / 2**20)
+            await asyncio.sleep(1)
+
+    async def request(self, session, dice, mode=None):
+        mode = mode or dice.choices(list(MODES), list(MODES.values()))[0]
+        path, nonce = dice.choice(PATHS), f"n{dice.getrandbits(48):012x}"
+        stream, started = mode == "long" or dice.random() < 0.6, time.monotonic()
+        try:
+            if mode == "leave":
+                outcome = await self.leave(path, nonce, stream, dice.choice(STAGES))
+            else:
+                body = request_body(path, "hasty" if mode == "hang" else "m", f"nonce={nonce} mode={mode}", stream)
+                status, text = await self.post(session, path, body, slowly=mode == "long")
+                excused = any(begin <= time.monotonic() and started <= end for begin, end in self.outages)
+                outcome = judge(status, text, read_reply(path, text), nonce, mode, excused)
+            self.outcomes[outcome] += 1
+        except (Fault, aiohttp.ClientError, OSError, ValueError, KeyError) as error:
+            self.faults.append(f"{path} {mode} stream={stream}: {error!r:.400}")
+
+    async def post(self, session, path, body, slowly):
+        async with session.post(f"http://{self.address}{path}", json=body, read_bufsize=1024) as reply:
+            data, until = b"", time.monotonic() + 5 * slowly
+            while time.monotonic() < until and not reply.content.at_eof():
+                data += await reply.content.read(200)
+                await asyncio.sleep(0.25)
+            return reply.status, (data + await reply.content.read()).decode()
+
+    async def leave(self, path, nonce, stream, stage):
+        prompt = f"nonce={nonce} mode={'silent' if stage == 'waiting' else 'endless'}"
+        body = json.dumps(request_body(path, "m", prompt, stream or stage == "in the reply"))
+        message = f"POST {path} HTTP/1.1\r\nhost: {self.address}\r\ncontent-length: {len(body)}\r\n\r\n{body}"
+        reader, writer = await asyncio.open_connection(*self.address.split(":"))
+        try:
+            writer.write(message[: {"connected": 0, "in the head": 30, "in the body": -20}.get(stage)].encode())
+            if stage == "in the reply" and b" 500 " in await asyncio.wait_for(reader.readline(), 60):
+                raise Fault("status 500")
+            await asyncio.sleep(random.Random(nonce).choice([0, 0.002, 0.02, 0.5]))
+        finally:
+            writer.transport.abort()
+        return f"client left: {stage}"
+
+    async def traffic(self, seconds, rate, seed):
+        dice, room = random.Random(seed), asyncio.Semaphore(MOST_AT_ONCE)
+        async with aiohttp.ClientSession(
+            connector=aiohttp.TCPConnector(limit=0), timeout=aiohttp.ClientTimeout(60)
+        ) as session:
+            async with asyncio.TaskGroup() as group:
+                began, kills = time.monotonic(), max(int(seconds / 40), 1)
+                group.create_task(self.kill_backend(kills, seconds / (kills + 2)))
+                for number in range(int(seconds * rate)):
+                    await asyncio.sleep(began + number / rate - time.monotonic())
+                    await room.acquire()
+                    task = group.create_task(self.request(session, random.Random(dice.random())))
+                    task.add_done_callback(lambda _: room.release())
+                    if time.monotonic() > began + seconds:
+                        break
+            await self.request(session, dice, "call")  # no outage can excuse this one
+
+    async def settle(self):
+        await asyncio.sleep(3)
+        gauges = re.findall(r"^rawgate_requests_in_flight\S* (\S+)", await self.get(self.address, "/metrics"), re.M)
+        await asyncio.sleep(8)  # idle connections close after three seconds
+        left = {
+            "requests in flight": sum(map(float, gauges)) if gauges else math.nan,
+            "backend connections": (await self.backend_state())["connections"],
+            "tracebacks in the log": (log := (self.folder / "log").read_text()).count("Traceback"),
+        }
+        for name, count in left.items():
+            print(f"{count:8g}  {name} at the end")
+            if count:
+                self.faults.append(f"{count:g} {name}" + (f"\n{log[-3000:]}" if "log" in name else ""))
+
+    def judge_memory(self):
+        """The first quarter is for warming up."""
+        size = len(self.memory) // 4
+        quarters = [statistics.median(self.memory[size * n : size * (n + 1)]) for n in range(4)]
+        print("resident MB by quarter:", ", ".join(f"{value:.1f}" for value in quarters))
+        if quarters[3] - quarters[1] > FLAT_MEGABYTES:
+            self.faults.append(f"memory grew by {quarters[3] - quarters[1]:.1f} MB")
+
+
+class Fault(Exception):
+    pass
+
+
+def judge(status, body, reading, nonce, mode, excused):
+    """The outcome's name. `excused` says that the backend was down during the request."""
+    if status == 500 or "internal_error" in body or "rawgate failed" in body:
+        raise Fault(f"rawgate failed: {body}")
+    expected = "" if mode == "call" else text_for(nonce, mode)
+    if not expected.startswith(reading.text):
+        raise Fault(f"crossed reply: {reading}")
+    if reading.error:
+        if status in (200, 502, 503) and excused:
+            return "error: the backend was down"
+        if status in {"die": (200, 502), "hang": (200, 422)}.get(mode, ()):
+            return f"error: the backend was told to {mode}"
+        raise Fault(f"lost reply: {status} {reading.error}")
+    arguments = json.loads(reading.arguments or "null")
+    whole = reading.text == expected and arguments == ({"code": nonce} if mode == "call" else None)
+    if mode in ("die", "hang") or not (status == 200 and reading.finished and whole):
+        raise Fault(f"a wrong reply passed for a sound one: {reading}")
+    return f"exact reply: {mode}"
+
+
+async def run(soak, options):
+    async with asyncio.timeout(options.seconds + 240):
+        await soak.start_backend()
+        await soak.start_gateway()
+        watcher = asyncio.create_task(soak.watch_memory())
+        await soak.traffic(options.seconds, options.rate, options.seed)
+        watcher.cancel()
+        await soak.settle()
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--seconds", type=float, default=300)
+    parser.add_argument("--rate", type=float, default=15, help="requests a second")
+    parser.add_argument("--seed", type=int, default=0)
+    options = parser.parse_args()
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that our processes end with us
+    with tempfile.TemporaryDirectory() as folder:
+        soak = Soak(Path(folder))
+        try:
+            asyncio.run(run(soak, options))
+        finally:
+            for process in filter(None, (soak.gateway, soak.backend)):
+                process.kill()
+                process.wait()
+    for outcome, count in sorted(soak.outcomes.items()):
+        print(f"{count:8}  {outcome}")
+    soak.judge_memory()
+    print(f"{soak.outcomes.total()} requests, {len(soak.outages)} backend kills, {len(soak.faults)} faults")
+    print(*soak.faults[:20], sep="\n")
+    return bool(soak.faults)
+
+
+if __name__ == "__main__":
+    sys.exit(main())
