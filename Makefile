@@ -5,7 +5,8 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 CLIENTS := .venv-clients/.installed .venv-litellm/.installed
 
-.PHONY: demo test test-full test-clients test-sweeps test-large lint fuzz bench-parser bench-repetition constraints
+.PHONY: demo test test-full test-clients test-sweeps test-large lint fuzz soak constraints
+.PHONY: bench bench-bfcl bench-cache bench-parser bench-repetition
 
 demo: $(VENV)/.installed-demo
 	@exec $(BIN)/rawgate demo $(ARGS)
@@ -38,6 +39,18 @@ fuzz: $(VENV)/.installed-test
 	$(BIN)/python -m pip install --quiet atheris==3.0.0
 	mkdir -p $(VENV)/fuzz
 	nice $(BIN)/python benchmarks/fuzz_parser.py $(VENV)/fuzz -artifact_prefix=$(VENV)/ -max_total_time=600 -len_control=20 $(ARGS)
+
+soak: $(VENV)/.installed-test
+	$(BIN)/python benchmarks/soak.py $(ARGS)
+
+bench: $(VENV)/.installed-test .venv-litellm/.installed
+	$(BIN)/python -m benchmarks.overhead .venv-litellm/bin/litellm
+
+bench-bfcl: $(VENV)/.installed-test
+	$(BIN)/python benchmarks/bfcl.py run $(ARGS)
+
+bench-cache: $(VENV)/.installed-test
+	$(BIN)/pytest -qs tests/live/test_prefix_cache.py
 
 bench-parser: $(VENV)/.installed-test
 	$(BIN)/python benchmarks/parser_scaling.py

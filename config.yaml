@@ -5,7 +5,7 @@ listen: 127.0.0.1:11500
 
 backends:
   local:
-    kind: ollama                  # or llama-server
+    kind: ollama                  # or llama-server, vllm, completions; detected when absent
     url: http://127.0.0.1:11434
 
 # Any key of a model entry. These also apply to the models that have no entry.
