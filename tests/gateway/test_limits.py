@@ -3,10 +3,13 @@ import signal
 import socket
 import subprocess
 import sys
+import threading
 from concurrent.futures import ThreadPoolExecutor, as_completed
 
 import pytest
 
+from rawgate.core.request import Image, Message, Request, ToolCall
+from rawgate.pipeline.offload import offload
 from support.backend import Backend, Output, listening
 from support.chat import ASK, Client, tool
 
@@ -81,3 +84,16 @@ def test_sigterm_lets_an_open_stream_finish(tmp_path):
                 assert '"outcome":"ok"' in process.communicate(timeout=20)[1]
             finally:
                 process.kill()
+
+
+@pytest.mark.parametrize(
+    "message",
+    [
+        Message("assistant", reasoning="x" * 10**6),
+        Message("assistant", calls=(ToolCall("c1", "save", {"text": "x" * 10**6}),)),
+        Message("user", (Image("x" * 10**6),)),
+    ],
+    ids=["reasoning", "arguments", "image"],
+)
+async def test_a_request_leaves_the_event_loop_wherever_its_bulk_is(message):
+    assert await offload(Request(model="m", messages=(message,)).size, threading.get_ident) != threading.get_ident()

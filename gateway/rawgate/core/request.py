@@ -2,7 +2,7 @@
 
 from typing import Any, Literal, Self
 
-from msgspec import Struct, field, structs
+from msgspec import Struct, field, json, structs
 
 Json = dict[str, Any]
 Role = Literal["system", "user", "assistant", "tool"]
@@ -97,5 +97,5 @@ class Request(Struct, frozen=True, kw_only=True):
     @property
     def size(self) -> int:
         """Roughly how many characters of work it is."""
-        texts = sum([len(part) for message in self.messages for part in message.parts if isinstance(part, str)])
-        return texts + len(self.raw_prompt or "") + 500 * (len(self.messages) + len(self.tools))
+        content = json.encode((self.messages, self.tools, self.response_format, self.raw_prompt))
+        return len(content) + 500 * (len(self.messages) + len(self.tools))

@@ -36,6 +36,7 @@ UNSUPPORTED: dict[str, tuple[Any, ...]] = {
     **dict.fromkeys(("audio", "web_search_options", "chat_template", "grammar", "json_schema", "suffix"), ()),
     **dict.fromkeys(("structured_outputs", "guided_json", "guided_regex", "guided_choice", "guided_grammar"), ()),
 }
+_THOUGHTS = ("thinking", "reasoning")
 
 
 class _Url(Struct):
@@ -186,8 +187,8 @@ def decode(body: Body) -> Request:
 
 def _message(message: _Message, index: int) -> Message:
     content = [message.content] if isinstance(message.content, str) else message.content or []
-    thoughts = [part for part in content if isinstance(part, _Part) and part.type in ("thinking", "reasoning")]
-    parts = [_part(part, index) for part in content if part not in thoughts]
+    thoughts = [part for part in content if isinstance(part, _Part) and part.type in _THOUGHTS]
+    parts = [_part(part, index) for part in content if isinstance(part, str) or part.type not in _THOUGHTS]
     calls = message.tool_calls or ([_Call(message.function_call)] if message.function_call else [])
     if calls and message.role != "assistant":
         raise InvalidRequest(
