@@ -22,7 +22,7 @@ import rawgate
 from rawgate.config import parse
 from rawgate.server.run import running
 
-ROUNDS = 3
+ROUNDS, STREAM_ROUNDS = 15, 3
 Body = Callable[[int], bytes]
 _numbers = count()
 
@@ -88,9 +88,11 @@ class Client:
         return peaks[1:]
 
 
-async def compare(proxies: dict[str, Process], measure: Callable[[Process], Awaitable[float]]) -> dict[str, float]:
+async def compare(
+    proxies: dict[str, Process], measure: Callable[[Process], Awaitable[float]], times: int = ROUNDS
+) -> dict[str, float]:
     """The median of rounds in which the proxies take turns, so that a busy moment touches them alike."""
-    rounds = [{name: await measure(proxy) for name, proxy in proxies.items()} for _ in range(ROUNDS)]
+    rounds = [{name: await measure(proxy) for name, proxy in proxies.items()} for _ in range(times)]
     return {name: statistics.median(each[name] for each in rounds) for name in proxies}
 
 
@@ -117,17 +119,21 @@ async def main(proxies: dict[str, Process], backend: str) -> bool:
             report("Start-up CPU, s", {name: proxy.startup for name, proxy in proxies.items()}, 1 / 10),
             report("Idle memory, MB", {name: proxy.megabytes() for name, proxy in proxies.items()}, 1 / 3),
         ]
-        loads: list[tuple[str, Body, int, float]] = [("Small request, ms", workloads.small, 200, 1 / 10)]
+        loads: list[tuple[str, Body, int, float]] = [("Small request, ms", workloads.small, 100, 1 / 10)]
         loads += [
-            (f"100 KB for `{m}`, ms", partial(workloads.large, model=m), 40, 1 / 4) for m in ("qwen3.5", "gemma4")
+            (f"100 KB for `{m}`, ms", partial(workloads.large, model=m), 30, 1 / 4) for m in ("qwen3.5", "gemma4")
         ]
         for work, make, times, target in loads:
             met.append(
                 report(work, await compare(proxies, partial(client.milliseconds, make=make, times=times)), target)
             )
-        met.append(report("A streamed token, µs", await compare(proxies, client.token_microseconds), 1 / 7))
+        met.append(
+            report("A streamed token, µs", await compare(proxies, client.token_microseconds, STREAM_ROUNDS), 1 / 7)
+        )
         lean = {name: proxy for name, proxy in proxies.items() if name != "litellm"}
-        met.append(report("256 streams, median s", await compare(lean, client.stream_seconds), 1.15, "relay"))
+        met.append(
+            report("256 streams, median s", await compare(lean, client.stream_seconds, STREAM_ROUNDS), 1.15, "relay")
+        )
         cpu = [await client.milliseconds(ours, partial(workloads.large, times=times), 20) for times in (1, 10)]
         for what, (once, tenfold) in (("CPU, ms", cpu), ("memory, MB", await client.peak_megabytes(backend))):
             met.append(report(f"Ten times the history: {what}", {"rawgate": tenfold, "once": once}, 12, "once"))

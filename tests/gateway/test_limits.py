@@ -8,10 +8,9 @@ from concurrent.futures import ThreadPoolExecutor, as_completed
 
 import pytest
 
-from rawgate.core.request import Image, Message, Request, ToolCall
-from rawgate.pipeline.offload import offload
+from rawgate.prompt.template import Template
 from support.backend import Backend, Output, listening
-from support.chat import ASK, Client, tool
+from support.chat import ASK, Client, step, tool
 
 SMALL = {"limits": {"body_megabytes": 0.01, "messages": 3, "tools": 1}}
 
@@ -86,14 +85,15 @@ def test_sigterm_lets_an_open_stream_finish(tmp_path):
                 process.kill()
 
 
-@pytest.mark.parametrize(
-    "message",
-    [
-        Message("assistant", reasoning="x" * 10**6),
-        Message("assistant", calls=(ToolCall("c1", "save", {"text": "x" * 10**6}),)),
-        Message("user", (Image("x" * 10**6),)),
-    ],
-    ids=["reasoning", "arguments", "image"],
-)
-async def test_a_request_leaves_the_event_loop_wherever_its_bulk_is(message):
-    assert await offload(Request(model="m", messages=(message,)).size, threading.get_ident) != threading.get_ident()
+@pytest.mark.parametrize(("size", "on_loop"), [(10, True), (400_000, False)])
+def test_a_request_whose_bulk_is_in_past_calls_is_rendered_off_the_event_loop(start, monkeypatch, size, on_loop):
+    gateway, render, threads = start(), Template.render, []
+    gateway.chat()  # opening a model renders too
+
+    def watched(template, request):
+        threads.append(threading.current_thread().name)
+        return render(template, request)
+
+    monkeypatch.setattr(Template, "render", watched)
+    gateway.chat([*ASK, *step("Saved.", arguments={"code": "x" * size})])
+    assert [not name.startswith("asyncio_") for name in threads] == [on_loop]

@@ -30,6 +30,7 @@ def serve(
             typer.echo("The config.yaml in this folder is read only with --config config.yaml", err=True)
 
     logging.basicConfig(format="%(message)s")
+    logging.logThreads = logging.logProcesses = logging.logMultiprocessing = False  # the format shows none
     logging.getLogger("rawgate").setLevel(logging.INFO)
     try:
         run.serve(settings, announce)

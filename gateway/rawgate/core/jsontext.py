@@ -22,7 +22,8 @@ def loads(data: bytes | str) -> Any:
             value = _loads_leniently(data)
     except RecursionError:
         raise ValueError(_TOO_DEEP) from None
-    _check_depth(value)
+    if len(data) > 2 * MAX_DEPTH:  # a shorter text has too few brackets
+        _check_depth(value)
     return value
 
 

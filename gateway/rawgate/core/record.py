@@ -32,6 +32,7 @@ class Record:
     protocol: str
     id: str = field(default_factory=lambda: new_id("req_"))
     stream: bool = False
+    size: int = 0  # roughly how many characters of work the request is
     model: str = ""  # the config's or the backend's name, never the caller's; empty if there is no such model
     family: str = ""
     backend: str = ""

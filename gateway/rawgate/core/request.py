@@ -2,7 +2,7 @@
 
 from typing import Any, Literal, Self
 
-from msgspec import Struct, field, json, structs
+from msgspec import Struct, field, structs
 
 Json = dict[str, Any]
 Role = Literal["system", "user", "assistant", "tool"]
@@ -37,7 +37,10 @@ class Message(Struct, frozen=True):
 
     @property
     def text(self) -> str:
-        return "\n".join([part for part in self.parts if isinstance(part, str)])
+        parts = self.parts
+        if len(parts) == 1 and isinstance(parts[0], str):
+            return parts[0]
+        return "\n".join([part for part in parts if isinstance(part, str)]) if parts else ""
 
 
 class Tool(Struct, frozen=True):
@@ -93,9 +96,3 @@ class Request(Struct, frozen=True, kw_only=True):
     tools_left_out: tuple[str, ...] = ()  # the kinds of hosted tool that were offered, which nothing here can run
     unload: bool = False  # with nothing to answer: free the model's memory
     asked_window: int | None = None  # it is reported if it cannot be met, and never applied
-
-    @property
-    def size(self) -> int:
-        """Roughly how many characters of work it is."""
-        content = json.encode((self.messages, self.tools, self.response_format, self.raw_prompt))
-        return len(content) + 500 * (len(self.messages) + len(self.tools))

@@ -8,6 +8,7 @@ from rawgate.core.request import Message
 
 _REMEMBERED = 4096
 _TAIL = 256  # characters at the end of a prompt, which the next one may rewrite
+_COMPARED = 4096  # characters
 _LEAST_GROWTH = 64  # tokens
 
 
@@ -30,6 +31,11 @@ class Growth:
         return self.extended and self.ours > _LEAST_GROWTH + _TAIL // 4 and self.theirs < self.ours / 10
 
 
+def _digest(prompt: str, end: int) -> int:
+    """Of the text just before `end`, which moves if anything earlier is dropped."""
+    return hash(prompt[max(end - _COMPARED, 0) : end])
+
+
 class Conversations:
     """Holds hashes and counts only. Clients send no conversation id, so a history is known by its messages."""
 
@@ -41,11 +47,11 @@ class Conversations:
         last_reply = next((at for at in reversed(range(len(marks))) if marks[at][0] == "assistant"), None)
         before = self._seen.get(hash(tuple(marks[:last_reply]))) if last_reply else None
         length, key = max(len(prompt) - _TAIL, 0), hash(tuple(marks))
-        self._seen[key] = _Seen(length, hash(prompt[:length]), expected, reported)
+        self._seen[key] = _Seen(length, _digest(prompt, length), expected, reported)
         self._seen.move_to_end(key)
         if len(self._seen) > _REMEMBERED:
             self._seen.popitem(last=False)
         if before is None:
             return None
-        extended = hash(prompt[: before.length]) == before.digest
+        extended = _digest(prompt, before.length) == before.digest
         return Growth(expected - before.expected, reported - before.reported, extended)

@@ -9,6 +9,7 @@ from msgspec import structs
 from rawgate.core.request import Message, Request, ToolCall
 
 _NEAR = 2048  # characters of framing between two pieces
+_HEAD = 16  # characters; a search for a long text spends more on preparing than on searching
 _WORD = re.compile(r"\w+")
 
 
@@ -41,7 +42,10 @@ def absent_from(prompt: str, request: Request, reasoning_end: str = "") -> str |
     position = 0
     prompt_words: set[str] | None = None
     for label, text in _pieces(request, reasoning_end):
-        # Pieces mostly come in order, and looking nearby first keeps the work linear.
+        # Pieces mostly come in order and unchanged. Looking nearby first keeps the work linear.
+        if (at := prompt.find(text[:_HEAD], position, position + _NEAR)) >= 0 and prompt.startswith(text, at):
+            position = at + len(text)
+            continue
         found = _find(prompt, text, position, position + 6 * len(text) + _NEAR) or _find(prompt, text, 0, len(prompt))
         if found:
             position = found

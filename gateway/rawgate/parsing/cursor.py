@@ -51,6 +51,10 @@ class Cursor:
     def drained(self) -> bool:
         return self._at == len(self._window)
 
+    @property
+    def may_be_at_space(self) -> bool:
+        return not self._window[self._at : self._at + 1].strip()
+
     def add(self, text: str) -> None:
         self._log.write(text)
         self._base += self._at
@@ -113,6 +117,10 @@ class Cursor:
         if found := (yield from self.sees(word)):
             self._at += len(word)
         return found
+
+    def glance(self) -> str:
+        """The next character that is not whitespace, if it is near and has arrived."""
+        return self._window[self._at : self._at + _FEW_SPACES].lstrip()[:1]
 
     def take_at_once(self, word: str) -> bool | None:
         """Whitespace and then the word, where the input so far settles it. This spares most tokens four generators."""

@@ -12,6 +12,7 @@ _MOST_SCHEMAS = 256  # references may form a cycle
 _TYPES = {str: "string", bool: "boolean", int: "integer", float: "number", list: "array", dict: "object"}
 _ALIASES = {"str": "string", "text": "string", "bool": "boolean", "int": "integer", "float": "number"}
 _ALIASES |= {"list": "array", "dict": "object"}
+_NARROWING = frozenset({"enum", "const", "nullable", "$ref", "allOf", "anyOf", "oneOf"})
 
 
 def json_type(value: Any) -> str:
@@ -58,6 +59,9 @@ class Declared:
     def _allowed(self, key: str) -> tuple[set[str], list[str]]:
         """The types that the key may have, none meaning any, and the strings that an enum lists."""
         schemas = self.properties.get(key, self._others)
+        match schemas:
+            case [{"type": str(kind)} as schema] if kind in _TYPES.values() and _NARROWING.isdisjoint(schema):
+                return {kind, "integer"} if kind == "number" else {kind}, []
         types: set[str] = set().union(*(self._types(schema, [_MOST_SCHEMAS]) for schema in schemas))
         return types, [word for schema in self._branches(schemas) for word in _listed(schema) if isinstance(word, str)]
 

@@ -46,7 +46,7 @@ class Pairs(Struct, frozen=True):
     gap: str = ""  # between pairs
 
 
-class Forms(Struct, frozen=True):
+class Forms(Struct, frozen=True, cache_hash=True):
     syntax: Syntax
     reasoning: Wrapper
     answer: Wrapper

@@ -7,7 +7,6 @@ from functools import lru_cache
 from msgspec import Struct
 
 from rawgate.core.request import Tool
-from rawgate.families.syntax import Hole
 from rawgate.parsing.cursor import Cursor, Read
 from rawgate.parsing.forms import CallForm, Forms, Tokens
 
@@ -15,7 +14,6 @@ Holes = dict[str, str]
 
 _LONGEST_HOLE = 256
 _ERASED_ID = 9  # with no marker before it, only its length tells an id from the rest of a longer name
-_ERASED = (Hole("name"),)
 _NAME = r"[^\s<>\[\]{}()\"'`,=\ud800-\udfff%s]*"
 _HOLES = {"name": _NAME, "key": r'[^\n<"%s]*', "id": r"[^\s<\[{%s]*", "header": r"[^\n{<%s]*"}
 _PLAIN_NAME = re.compile(r"[\w-]+")
@@ -43,13 +41,16 @@ class Matcher:
     def longest(self, choices: Iterable[Tokens]) -> Read[tuple[int, Holes] | None]:
         """Take the choice that reaches furthest; of equals, the first."""
         cursor = self.cursor
-        start, end, best = cursor.position, -1, None
+        start, end, best, ahead = cursor.position, -1, None, cursor.glance()
         for index, choice in enumerate(choices):
+            if ahead and choice and isinstance(choice[0], str) and choice[0][0] != ahead:
+                continue
             holes = yield from self._sequence(choice)
             if holes is not None and cursor.position > end:
                 end, best = cursor.position, (index, holes)
             cursor.seek(start)
-        cursor.seek(max(start, end))
+        if best:
+            cursor.seek(end)
         return best
 
     def take(self, choices: Iterable[Tokens]) -> Read[bool]:
@@ -97,13 +98,13 @@ class Matcher:
 
     def _sequence(self, tokens: Tokens) -> Read[Holes | None]:
         holes: Holes = {}
-        erased = tokens[:1] == _ERASED
+        erased = bool(tokens) and not isinstance(tokens[0], str) and tokens[0].name == "name"
         for index, token in enumerate(tokens):
             if not erased and isinstance(token, str) and (taken := self.cursor.take_at_once(token)) is not None:
                 if taken:
                     continue
                 return None
-            if not (erased and index):
+            if not (erased and index) and self.cursor.may_be_at_space:
                 yield from self.cursor.space()
             if isinstance(token, str):
                 if not (yield from self.cursor.take(token)):
@@ -133,7 +134,7 @@ class Matcher:
             longer = [
                 key for key in self.keys if key.startswith(text) and key[len(text) :][:1] in ("<", '"', following[:1])
             ]
-            return (yield from self._known(start, longer, text)).strip()
+            return ((yield from self._known(start, longer, text)) if longer else text).strip()
         while hole == "header" and cursor.position - start < _LONGEST_HOLE:
             if (yield from cursor.sees(following)) or not (yield from cursor.take("<")):
                 break

@@ -2,15 +2,16 @@
 
 import re
 from collections.abc import Sequence
+from functools import lru_cache
 from itertools import groupby
 
 from rawgate.core.events import Reasoning, Text
 from rawgate.core.request import Tool
 from rawgate.families.syntax import Syntax
 from rawgate.parsing.calls import CallReader
-from rawgate.parsing.cursor import Cursor, Read, needles
+from rawgate.parsing.cursor import Cursor, Needles, Read, needles
 from rawgate.parsing.events import BrokenCall, Parsed, ParsedCall
-from rawgate.parsing.forms import Tokens, compile_forms, firsts, literal
+from rawgate.parsing.forms import Forms, Tokens, compile_forms, firsts, literal
 from rawgate.parsing.matching import Matcher
 from rawgate.parsing.prose import Prose
 
@@ -47,15 +48,9 @@ class Parser:
         self._rereads = _LONG_REREADS
         self._idle = False  # in the middle of a line, with nothing held back
 
-        heads = [form.head for form in forms.calls if tools]
-        self._openers = firsts(heads, forms.section.opens if tools else ())
-        erased = unmarked and any(not isinstance(head[0], str) for head in heads)
+        erased = unmarked and any(not isinstance(form.head[0], str) for form in forms.calls)
         self._names = frozenset(filter(None, self._match.tools) if erased else ())
-        wrappers = (forms.reasoning.opens, forms.reasoning.closes, forms.answer.opens, forms.answer.closes)
-        starts = self._openers | firsts(*wrappers, forms.ignored, forms.stops)
-        self._initials = {word[0] for word in starts | self._names}
-        # A marker that is an ordinary word counts only at the start of a line.
-        self._needles = needles(frozenset(word for word in starts if not word[0].isalpha()) | self._names | {"\n", "`"})
+        self._openers, self._initials, self._needles = _landmarks(forms, bool(tools), self._names)
         self._special = self._needles.initial.search
 
         end = "".join(prompt[-200:].split())
@@ -265,6 +260,17 @@ class Parser:
             self._rereads -= 1
         self._cursor.seek(start)
         return False
+
+
+@lru_cache(maxsize=256)
+def _landmarks(forms: Forms, with_calls: bool, names: frozenset[str]) -> tuple[frozenset[str], set[str], Needles]:
+    """What opens a call, the first characters of all markers, and what to look for in prose."""
+    openers = firsts([form.head for form in forms.calls], forms.section.opens) if with_calls else frozenset()
+    wrappers = (forms.reasoning.opens, forms.reasoning.closes, forms.answer.opens, forms.answer.closes)
+    starts = openers | firsts(*wrappers, forms.ignored, forms.stops)
+    # A marker that is an ordinary word counts only at the start of a line.
+    in_prose = frozenset(word for word in starts if not word[0].isalpha()) | names | {"\n", "`"}
+    return openers, {word[0] for word in starts | names}, needles(in_prose)
 
 
 def _ends_with(end: str, markers: tuple[Tokens, ...]) -> bool:

@@ -24,7 +24,7 @@ from rawgate.schemas.contract import contract_for
 
 
 async def answer(request: Request, model: Model, record: Record, emit: Emit) -> None:
-    turn = await offload(request.size, partial(_begin, request, model, record, emit))
+    turn = await offload(record.size, partial(_begin, request, model, record, emit))
     check_results(turn)
     if model.entry.on_overflow == "trim":
         await trim_to_fit(turn)
@@ -41,7 +41,7 @@ async def answer(request: Request, model: Model, record: Record, emit: Emit) -> 
 
 async def count_only(request: Request, model: Model, record: Record, emit: Emit) -> None:
     """Ends with the size of the prompt, whether it fits or not."""
-    turn = await offload(request.size, partial(_begin, request, model, record, emit))
+    turn = await offload(record.size, partial(_begin, request, model, record, emit))
     count = await model.meter.count(model.as_sent(await turn.render(turn.request)), len(turn.images))
     record.expected_tokens, record.counting = count.tokens, count.counting
     await finish(turn, Ending())

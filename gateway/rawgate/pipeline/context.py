@@ -40,7 +40,7 @@ async def trim_to_fit(turn: Turn) -> None:
             return
         excess += over + (room // 50 if excess else 0)
         framing = framing_of(turn.model.template, meter.size)
-        trimmed = await offload(whole.size, partial(trim, whole.messages, excess, room, meter.size, framing))
+        trimmed = await offload(turn.record.size, partial(trim, whole.messages, excess, room, meter.size, framing))
         turn.request = structs.replace(whole, messages=trimmed.messages)
         if trimmed.shortened or trimmed.dropped:
             turn.record.notices["trimmed"] = (
@@ -107,7 +107,9 @@ def _by_role(turn: Turn, prompt: str, tokens: int) -> dict[str, int]:
     """The prompt's tokens, shared out by length, which spares counting everything twice."""
     lengths: dict[str, int] = defaultdict(int)
     for message in turn.request.messages:
-        lengths[message.role] += len(message.text) + sum(len(jsontext.encode(c.arguments)) for c in message.calls)
+        lengths[message.role] += len(message.text)
+        for call in message.calls:
+            lengths[message.role] += len(jsontext.encode(call.arguments))
     if turn.request.tools:
         lengths["tools"] = len(jsontext.encode(turn.request.tools))
     whole = max(len(prompt), sum(lengths.values()))

@@ -32,7 +32,7 @@ class Turn:
         return self.request.max_tokens or self.model.entry.max_tokens
 
     async def render(self, request: Request) -> str:
-        prompt, absent = await offload(request.size, partial(self._render, request))
+        prompt, absent = await offload(self.record.size, partial(self._render, request))
         if self.escapes.originals:
             self.record.notices["escaped"] = f"{len(self.escapes.originals)} kinds of control token were kept as text"
         if absent:

@@ -3,18 +3,19 @@
 from datetime import datetime
 from functools import cache
 from pathlib import Path
-from typing import NoReturn, TypeVar
+from typing import Any, NoReturn, TypeVar
 
 import jinja2
 from jinja2 import nodes
 from jinja2.defaults import DEFAULT_NAMESPACE
 from jinja2.ext import Extension, loopcontrols
 from jinja2.parser import Parser
+from jinja2.runtime import Context
 from jinja2.sandbox import ImmutableSandboxedEnvironment
 
 from rawgate.core.documents import read_text
 from rawgate.families.library import data_folder
-from rawgate.prompt.literals import bare_literal, python_literal, to_json
+from rawgate.prompt.literals import bare_literal, python_literal, to_json, tool_json
 from rawgate.prompt.schemas import openapi_literal, openapi_schema
 from rawgate.prompt.turns import merge_into_user
 from rawgate.prompt.typescript import typescript_parameters
@@ -59,6 +60,13 @@ class _FolderSandbox(ImmutableSandboxedEnvironment):
         )
 
 
+class _PlainContext(Context):
+    """Jinja asks each callable whether it wants the context. In our templates none does."""
+
+    def call(self, function: Any, /, *args: Any, _loop_vars: Any = None, _block_vars: Any = None, **kwargs: Any) -> Any:
+        return function(*args, **kwargs)
+
+
 def _like_transformers(kind: type[E], loader: jinja2.BaseLoader | None = None) -> E:
     environment = kind(
         trim_blocks=True,
@@ -75,6 +83,7 @@ def _like_transformers(kind: type[E], loader: jinja2.BaseLoader | None = None) -
 def _with_our_filters(environment: E) -> E:
     for function in (
         bare_literal,
+        tool_json,
         python_literal,
         openapi_schema,
         openapi_literal,
@@ -87,7 +96,9 @@ def _with_our_filters(environment: E) -> E:
 
 @cache
 def built_in_environment() -> jinja2.Environment:
-    return _with_our_filters(_like_transformers(jinja2.Environment, jinja2.FileSystemLoader(BUILT_IN)))
+    environment = _like_transformers(jinja2.Environment, jinja2.FileSystemLoader(BUILT_IN))
+    environment.context_class = _PlainContext
+    return _with_our_filters(environment)
 
 
 def folder_environment() -> jinja2.Environment:

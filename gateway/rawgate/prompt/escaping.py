@@ -18,6 +18,8 @@ BREAK = "\u200b"  # a zero-width space after the first character makes the token
 
 _SHAPE = r"<[^<>\s]{1,64}>|\[/?[A-Za-z_][\w-]{0,40}\]"
 _CANDIDATE = re.compile(r"<(?=([^<>\s]{1,64}>))|\[(?=(/?[A-Za-z_][\w-]{0,40}\]))")
+# A pattern that begins with one fixed character is searched for several times as fast.
+_ANGLED, _SQUARE = (re.compile(shape) for shape in _SHAPE.split("|"))
 _IMAGE = re.compile(r"\[img-\d+\]")  # Ollama's place for an image
 _LIKELY = re.compile(r"<[|｜].+[|｜]>")  # where the backend does not list its tokens
 
@@ -74,9 +76,7 @@ class Escaper:
         every, delimiters = (partial(self._break, escapes, spared) for spared in (frozenset(), self._taught))
 
         def in_json(value: Any) -> Any:
-            return (
-                map_strings(value, delimiters) if self._found(jsontext.encode(value).decode(), self._taught) else value
-            )
+            return map_strings(value, delimiters) if self._found(_json_text(value), self._taught) else value
 
         def message(old: Message) -> Message:
             change = delimiters if old.role in ("system", "assistant") else every
@@ -90,7 +90,7 @@ class Escaper:
             )
 
         tools = request.tools
-        if self._found(jsontext.encode(tools).decode(), self._taught):
+        if self._found(_json_text(tools), self._taught):
             tools = tuple(
                 structs.replace(
                     t, name=delimiters(t.name), description=delimiters(t.description), parameters=in_json(t.parameters)
@@ -98,7 +98,7 @@ class Escaper:
                 for t in tools
             )
         messages = request.messages
-        if self._found(jsontext.encode(messages).decode().replace('\\"', '"'), frozenset()):
+        if self._found(_all_text(messages), frozenset()):
             messages = tuple(map(message, messages))
         return structs.replace(request, messages=messages, tools=tools)
 
@@ -112,13 +112,30 @@ class Escaper:
         return text
 
     def _found(self, text: str, spared: frozenset[str]) -> set[str]:
-        shaped = {f"<{angle}" if angle else f"[{square}" for angle, square in set(_CANDIDATE.findall(text))}
+        shaped = {
+            token for first, shape in (("<", _ANGLED), ("[", _SQUARE)) if first in text for token in shape.findall(text)
+        }
         found = {
             token
             for token in shaped
             if token in self._tokens or _IMAGE.fullmatch(token) or (self._guesses and _LIKELY.fullmatch(token))
         }
         return found.union(token for token in self._odd if token in text) - spared
+
+
+def _json_text(value: Any) -> str:
+    """A text in which every marker of the value's strings can be found."""
+    text = jsontext.encode(value).decode()
+    return text.replace('\\"', '"') if "\\" in text else text
+
+
+def _all_text(messages: Iterable[Message]) -> str:
+    texts: list[str] = []
+    calls: list[ToolCall] = []
+    for message in messages:
+        texts += (message.text, message.reasoning, message.call_id, message.name)
+        calls += message.calls
+    return "\n".join([*texts, _json_text(calls)])
 
 
 def _markers_of(template: Template) -> tuple[set[str], set[str], set[str]]:

@@ -118,7 +118,8 @@ def _pair_results(messages: list[Message]) -> Iterable[Message]:
         else:
             entries += [(message, calls.open(message.calls) if message.calls else []) for message in run]
     for message, slots in entries:
-        yield replace(message, calls=tuple(replace(slot.call, id=slot.id) for slot in slots)) if slots else message
+        renamed = slots and any(slot.id != slot.call.id for slot in slots)
+        yield replace(message, calls=tuple(replace(slot.call, id=slot.id) for slot in slots)) if renamed else message
         for slot in slots:
             if slot.answered:
                 yield Message("tool", tuple(slot.parts), call_id=slot.id, name=slot.call.name)

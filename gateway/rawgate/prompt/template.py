@@ -53,7 +53,9 @@ class Template:
 
     def render(self, request: Request) -> str:
         """The prompt for a normalised history, generation prompt included."""
-        variables = template_variables(self.family, request, with_turns=self._own) | self._tokens
+        # Built-in templates read `turns` alone.
+        variables = template_variables(self.family, request, with_turns=self._own, with_messages=not self.built_in)
+        variables |= self._tokens
         compiled = self._compiled()
         try:
             try:

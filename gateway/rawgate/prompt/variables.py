@@ -11,7 +11,7 @@ from rawgate.prompt.thinking import is_thinking, template_effort, wants_thinking
 from rawgate.prompt.turns import arguments_of, split_turns
 
 
-def template_variables(family: Family, request: Request, *, with_turns: bool) -> Json:
+def template_variables(family: Family, request: Request, *, with_turns: bool, with_messages: bool = True) -> Json:
     """What transformers would pass. `with_turns` adds `system`, `turns` and `thinking`, for templates like ours."""
     messages = rewrite_ids(request.messages, family.call_ids)
     mapped = ("reasoning_effort", "enable_thinking", family.thinking_switch)
@@ -20,7 +20,7 @@ def template_variables(family: Family, request: Request, *, with_turns: bool) ->
         "documents": None,
         **family.variables,
         **kwargs,
-        "messages": [_message(message) for message in messages],
+        "messages": [_message(message) for message in messages] if with_messages else [],
         "tools": [_tool(tool) for tool in request.tools] or None,
         "add_generation_prompt": True,
     }

@@ -185,10 +185,17 @@ def decode(body: Body) -> Request:
     )
 
 
-def _message(message: _Message, index: int) -> Message:
-    content = [message.content] if isinstance(message.content, str) else message.content or []
+def _content(content: str | list[_Part | str] | None, index: int) -> tuple[tuple[Part, ...], str]:
+    """The parts, and the reasoning that stood among them."""
+    if not isinstance(content, list):
+        return () if content is None else (content,), ""
     thoughts = [part for part in content if isinstance(part, _Part) and part.type in _THOUGHTS]
     parts = [_part(part, index) for part in content if isinstance(part, str) or part.type not in _THOUGHTS]
+    return tuple(parts), "\n".join(thought.thinking or thought.text or "" for thought in thoughts)
+
+
+def _message(message: _Message, index: int) -> Message:
+    parts, thoughts = _content(message.content, index)
     calls = message.tool_calls or ([_Call(message.function_call)] if message.function_call else [])
     if calls and message.role != "assistant":
         raise InvalidRequest(
@@ -197,16 +204,16 @@ def _message(message: _Message, index: int) -> Message:
     is_result = message.role in ("tool", "function")
     return Message(
         role="system" if message.role == "developer" else "tool" if message.role == "function" else message.role,
-        parts=(*parts, message.refusal) if message.refusal else tuple(parts),
-        reasoning=message.reasoning
-        or message.reasoning_content
-        or "\n".join(thought.thinking or thought.text or "" for thought in thoughts),
-        calls=tuple(
-            ToolCall(call.id or "", call.function.name, base.past_arguments(call.function.arguments)) for call in calls
-        ),
+        parts=(*parts, message.refusal) if message.refusal else parts,
+        reasoning=message.reasoning or message.reasoning_content or thoughts,
+        calls=tuple(map(_call, calls)),
         call_id=message.tool_call_id or "" if is_result else "",
         name=message.name or "" if is_result else "",
     )
+
+
+def _call(call: _Call) -> ToolCall:
+    return ToolCall(call.id or "", call.function.name, base.past_arguments(call.function.arguments))
 
 
 def _part(part: _Part | str, index: int) -> Part:

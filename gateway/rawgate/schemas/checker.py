@@ -1,5 +1,6 @@
 """A caller's schema, compiled. It is the guarantee; a backend's grammar only saves retries."""
 
+import threading
 from collections import OrderedDict
 from functools import cached_property
 from itertools import islice
@@ -88,17 +89,21 @@ class _Cache:
     def __init__(self) -> None:
         self._checkers: OrderedDict[tuple[bytes, bool], Checker] = OrderedDict()
         self._size = 0
+        self._lock = threading.Lock()  # large requests come from other threads
 
     def get(self, schema: Json, *, formats: bool) -> Checker:
         """`formats` makes `format` a rule instead of a note. Raises SchemaError."""
         key = msgspec.json.encode(schema), formats
-        if checker := self._checkers.get(key):
-            self._checkers.move_to_end(key)
-            return checker
-        checker = self._checkers[key] = Checker(*key)
-        self._size += len(key[0])
-        while len(self._checkers) > _CACHED_SCHEMAS or self._size > _CACHED_BYTES:
-            self._size -= len(self._checkers.popitem(last=False)[0][0])
+        with self._lock:
+            if checker := self._checkers.get(key):
+                self._checkers.move_to_end(key)
+                return checker
+        checker = Checker(*key)
+        with self._lock:
+            if self._checkers.setdefault(key, checker) is checker:
+                self._size += len(key[0])
+            while len(self._checkers) > _CACHED_SCHEMAS or self._size > _CACHED_BYTES:
+                self._size -= len(self._checkers.popitem(last=False)[0][0])
         return checker
 
 

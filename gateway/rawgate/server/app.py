@@ -1,6 +1,6 @@
 """The ASGI application."""
 
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Awaitable
 from contextlib import asynccontextmanager
 from pathlib import Path
 
@@ -8,7 +8,7 @@ from starlette.applications import Starlette
 from starlette.exceptions import HTTPException
 from starlette.requests import Request
 from starlette.responses import JSONResponse
-from starlette.types import ASGIApp
+from starlette.types import ASGIApp, Receive, Scope, Send
 
 from rawgate.config import AuditConfig, Config
 from rawgate.core.errors import GatewayError, InvalidRequest
@@ -39,7 +39,8 @@ def create_app(config: Config) -> ASGIApp:
         telemetry.close()
 
     routes = [*listing.routes(catalog), *(route for api in _APIS for route in api.routes(catalog, telemetry))]
-    shapes = {route.path: route.endpoint.error_body for route in routes if isinstance(route.endpoint, Generation)}
+    generating = {route.path: route.endpoint for route in routes if isinstance(route.endpoint, Generation)}
+    shapes = {path: endpoint.error_body for path, endpoint in generating.items()}
 
     def error_body(path: str, error: GatewayError) -> Json:
         """In the shape of the API that the path belongs to."""
@@ -55,4 +56,11 @@ def create_app(config: Config) -> ASGIApp:
         return JSONResponse(error_body(path, problem), error.status_code, error.headers)
 
     handlers = {GatewayError: error_reply, HTTPException: error_reply}
-    return Gate(Starlette(routes=routes, exception_handlers=handlers, lifespan=lifespan), config, error_body)
+    others = Starlette(routes=routes, exception_handlers=handlers, lifespan=lifespan)
+
+    def dispatch(scope: Scope, receive: Receive, send: Send) -> Awaitable[None]:
+        """Generating routes handle their own errors, so no token need pass through Starlette's wrappers."""
+        app = generating.get(scope["path"], others) if scope.get("method") == "POST" else others
+        return app(scope, receive, send)
+
+    return Gate(dispatch, config, error_body)

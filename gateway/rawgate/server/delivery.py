@@ -16,6 +16,7 @@ from rawgate.protocols.base import Exchange
 
 log = logging.getLogger("rawgate")
 Headers = list[tuple[bytes, bytes]]
+Work = Callable[[Emit], Awaitable[None]]
 
 
 async def send_json(send: Send, status: int, body: Json, headers: Headers) -> None:
@@ -52,22 +53,32 @@ class Delivery:
         self._opened = self._ended = False
         self._sent_at = time.monotonic()
 
-    async def run(self, work: Callable[[Emit], Awaitable[None]], receive: Receive, heartbeat: float) -> None:
-        worker, leaving = asyncio.create_task(self._work(work)), asyncio.ensure_future(receive())
-        try:
-            while not worker.done() and not leaving.done():
-                wait = self._sent_at + heartbeat - time.monotonic() if self._exchange.request.stream else None
-                if wait is not None and wait <= 0:
-                    await self._stream(Heartbeat())
-                else:
-                    await asyncio.wait((worker, leaving), timeout=wait, return_when=asyncio.FIRST_COMPLETED)
-        finally:
-            leaving.cancel()
-            if not worker.done():
-                worker.cancel()
-                await asyncio.wait((worker,))
+    async def run(self, work: Work, receive: Receive, *, heartbeat: float, seconds: float) -> None:
+        """Raises TimeoutError when the client leaves, or after `seconds`."""
 
-    async def _work(self, work: Callable[[Emit], Awaitable[None]]) -> None:
+        async def watch() -> None:
+            await receive()
+            if not limit.expired():
+                limit.reschedule(0)
+
+        async with asyncio.timeout(seconds) as limit:
+            helpers = [asyncio.create_task(watch())]
+            if self._exchange.request.stream:
+                helpers.append(asyncio.create_task(self._beat(heartbeat)))
+            try:
+                await self._work(work)
+            finally:
+                for helper in helpers:
+                    helper.cancel()
+
+    async def _beat(self, every: float) -> None:
+        while not self._ended:
+            if (wait := self._sent_at + every - time.monotonic()) > 0:
+                await asyncio.sleep(wait)
+            else:
+                await self._stream(Heartbeat())
+
+    async def _work(self, work: Work) -> None:
         try:
             await work(self._stream if self._exchange.request.stream else self._collect)
         except GatewayError as error:

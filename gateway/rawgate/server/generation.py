@@ -18,6 +18,7 @@ from rawgate.protocols.base import Exchange, read_body
 from rawgate.server.delivery import Delivery, report, send_json
 from rawgate.telemetry.hub import Telemetry
 
+_ITEM_WORK = 500  # characters that cost as much as one more message or tool
 _UPLOAD_SECONDS = 120
 _LAST_WORDS_SECONDS = 5  # after the deadline, for a client that has stopped reading
 
@@ -35,11 +36,13 @@ class Generation:
             exchange = await offload(len(data), lambda: self._protocol(read_body(data)))
             request = exchange.request
             record.stream, record.request = request.stream, request if record.capture else None
+            record.size = len(data) + _ITEM_WORK * (len(request.messages) + len(request.tools))
             entry = self._catalog.config.entry(request.model)
             longest = max(each.timeout_seconds for each in (entry, self._catalog.config.defaults))
-            async with asyncio.timeout(longest + _LAST_WORDS_SECONDS):
-                work = partial(self._work, request, record)
-                await Delivery(exchange, record, send).run(work, receive, entry.heartbeat_seconds)
+            work, seconds = partial(self._work, request, record), longest + _LAST_WORDS_SECONDS
+            await Delivery(exchange, record, send).run(
+                work, receive, heartbeat=entry.heartbeat_seconds, seconds=seconds
+            )
         except GatewayError as error:
             record.outcome = error.code
             await send_json(send, error.status, self._protocol.error_body(error), report(record))

@@ -22,6 +22,7 @@ def serve(config: Config, announce: Callable[[str], None]) -> None:
     settings, listener = _settings(config, longest + 5), _listen(config)
     announce(_url(listener))
     gc.freeze()  # what start-up made lives for ever, and need not be walked at every collection
+    gc.set_threshold(20_000)  # a request's objects die by their reference counts, so looking more often finds nothing
     uvicorn.Server(settings).run([listener])
 
 

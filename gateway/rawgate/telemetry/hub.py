@@ -64,4 +64,6 @@ class Telemetry:
 
 
 def _log_line(level: int, summary: Summary) -> None:
-    request_log.log(level, jsontext.encode(summary).decode())
+    # `log` would walk the stack to find its caller, which costs more than the line.
+    line = jsontext.encode(summary).decode()
+    request_log.handle(request_log.makeRecord(request_log.name, level, "", 0, line, (), None))

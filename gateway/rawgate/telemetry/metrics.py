@@ -116,7 +116,8 @@ class Metrics:
             self._window_use[model].observe(tokens / summary.window)
         if summary.unverified:
             self._unverified[model].inc()
-        self._cached[model].inc(summary.cached_tokens)
+        if summary.cached_tokens:
+            self._cached[model].inc(summary.cached_tokens)
         self._output[model].inc(summary.output_tokens)
 
     def _counter(self, name: str, meaning: str, *labels: str) -> _Children[Counter]:

@@ -7,7 +7,7 @@ from collections.abc import Callable
 
 log = logging.getLogger("rawgate")
 
-_PAUSE_SECONDS = 0.02  # under load, waking the thread for every item costs more than writing it
+_PAUSE_SECONDS = 0.1  # under load, waking the thread for every item costs more than writing it
 _CLOSE_SECONDS = 5
 
 
