@@ -50,6 +50,7 @@ class Client:
         before = proxy.cpu()
         for body in bodies:
             await self.send(proxy.url, body)
+        await asyncio.sleep(0.15)  # logs are written after the reply
         return (proxy.cpu() - before) / times * 1e3
 
     async def streams(self, proxy: Process, many: int) -> list[list[float]]:
@@ -119,7 +120,7 @@ async def main(proxies: dict[str, Process], backend: str) -> bool:
             report("Start-up CPU, s", {name: proxy.startup for name, proxy in proxies.items()}, 1 / 10),
             report("Idle memory, MB", {name: proxy.megabytes() for name, proxy in proxies.items()}, 1 / 3),
         ]
-        loads: list[tuple[str, Body, int, float]] = [("Small request, ms", workloads.small, 100, 1 / 10)]
+        loads: list[tuple[str, Body, int, float]] = [("Small request, ms", workloads.small, 200, 1 / 10)]
         loads += [
             (f"100 KB for `{m}`, ms", partial(workloads.large, model=m), 30, 1 / 4) for m in ("qwen3.5", "gemma4")
         ]

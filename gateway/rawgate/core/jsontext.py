@@ -7,6 +7,7 @@ from typing import Any, NoReturn
 import msgspec
 
 MAX_DEPTH = 100
+_WORTH_COUNTING = 16_384  # a shorter text often has too few brackets to be too deep
 _SURROGATE = re.compile("[\ud800-\udfff]")
 _TOO_DEEP = f"it is nested more than {MAX_DEPTH} levels deep"
 
@@ -22,7 +23,7 @@ def loads(data: bytes | str) -> Any:
             value = _loads_leniently(data)
     except RecursionError:
         raise ValueError(_TOO_DEEP) from None
-    if len(data) > 2 * MAX_DEPTH:  # a shorter text has too few brackets
+    if len(data) > _WORTH_COUNTING or _brackets(data) > MAX_DEPTH:
         _check_depth(value)
     return value
 
@@ -56,6 +57,10 @@ def _refuse_repeats(pairs: list[tuple[str, Any]]) -> None:
 
 def _refuse(word: str) -> NoReturn:
     raise ValueError(f"{word} is not a JSON value")
+
+
+def _brackets(data: bytes | str) -> int:
+    return data.count("[") + data.count("{") if isinstance(data, str) else data.count(b"[") + data.count(b"{")
 
 
 def _check_depth(value: Any) -> None:

@@ -1,5 +1,6 @@
 """The three Jinja environments: for built-in templates, for those in a user's folder, and for third parties'."""
 
+from collections.abc import MutableMapping
 from datetime import datetime
 from functools import cache
 from pathlib import Path
@@ -67,6 +68,15 @@ class _PlainContext(Context):
         return function(*args, **kwargs)
 
 
+class _Plain(jinja2.Environment):
+    """Leaves out the generality that built-in templates have no use for, and that every request would pay for."""
+
+    context_class = _PlainContext
+
+    def make_globals(self, d: MutableMapping[str, Any] | None) -> MutableMapping[str, Any]:
+        return {**self.globals, **(d or {})}
+
+
 def _like_transformers(kind: type[E], loader: jinja2.BaseLoader | None = None) -> E:
     environment = kind(
         trim_blocks=True,
@@ -96,9 +106,7 @@ def _with_our_filters(environment: E) -> E:
 
 @cache
 def built_in_environment() -> jinja2.Environment:
-    environment = _like_transformers(jinja2.Environment, jinja2.FileSystemLoader(BUILT_IN))
-    environment.context_class = _PlainContext
-    return _with_our_filters(environment)
+    return _with_our_filters(_like_transformers(_Plain, jinja2.FileSystemLoader(BUILT_IN)))
 
 
 def folder_environment() -> jinja2.Environment:

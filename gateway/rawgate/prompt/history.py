@@ -109,7 +109,28 @@ def _distinct_ids(calls: Sequence[ToolCall], first: int) -> Iterable[str]:
         yield new_id
 
 
+def _already_paired(messages: list[Message]) -> list[Message] | None:
+    """The usual history, in which every call has an id of its own and its result follows in order."""
+    paired, seen = [], {""}
+    waiting: list[ToolCall] = []
+    for message in messages:
+        if message.role == "tool":
+            if not waiting or (call := waiting.pop()).id != message.call_id or call.id in seen:
+                return None
+            seen.add(call.id)
+            paired.append(Message("tool", message.parts, call_id=call.id, name=call.name))
+        elif waiting:
+            return None
+        else:
+            waiting += reversed(message.calls)
+            paired.append(message)
+    return None if waiting else paired
+
+
 def _pair_results(messages: list[Message]) -> Iterable[Message]:
+    if (paired := _already_paired(messages)) is not None:
+        yield from paired
+        return
     calls = _Calls()
     entries: list[tuple[Message, list[_Slot]]] = []
     for are_results, run in groupby(messages, lambda message: message.role == "tool"):
@@ -118,8 +139,7 @@ def _pair_results(messages: list[Message]) -> Iterable[Message]:
         else:
             entries += [(message, calls.open(message.calls) if message.calls else []) for message in run]
     for message, slots in entries:
-        renamed = slots and any(slot.id != slot.call.id for slot in slots)
-        yield replace(message, calls=tuple(replace(slot.call, id=slot.id) for slot in slots)) if renamed else message
+        yield replace(message, calls=tuple(replace(slot.call, id=slot.id) for slot in slots)) if slots else message
         for slot in slots:
             if slot.answered:
                 yield Message("tool", tuple(slot.parts), call_id=slot.id, name=slot.call.name)

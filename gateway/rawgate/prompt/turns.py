@@ -45,8 +45,9 @@ def split_turns(messages: Sequence[Message]) -> tuple[str, list[Turn]]:
     turns = []
     for are_results, run in groupby(enumerate(messages), lambda item: item[1].role == "tool"):
         if are_results:
-            indexes, results = zip(*((index, Result(m.call_id, m.name, m.text)) for index, m in run), strict=True)
-            turns.append(Turn("tool", results=results, current=indexes[0] > last_user))
+            group = list(run)
+            results = [Result(message.call_id, message.name, message.text) for _, message in group]
+            turns.append(Turn("tool", results=results, current=group[0][0] > last_user))
         else:
             turns += [_turn(message, index > last_user) for index, message in run]
     return system, turns
