@@ -120,6 +120,13 @@ def test_a_named_tool_rules_out_the_others(start):
     assert gateway.chat(tools=[OTHER, tool()], tool_choice=NAMED).calls == [TRACK]
 
 
+def test_a_required_call_is_forced_when_the_model_only_copies_an_example(start):
+    gateway = start()
+    gateway.backend.play(hermes("name_here", {"key": "value"}) + "\n<tool_call>\n{and so on}\n</tool_call>", GOOD)
+    assert gateway.chat(tools=[tool()], tool_choice="required").calls == [TRACK]
+    assert "format" in gateway.backend.requests[1]
+
+
 def test_allowed_tools_are_enforced(start):
     gateway = start()
     gateway.backend.play(hermes("cancel", {"why": "late"}), hermes())

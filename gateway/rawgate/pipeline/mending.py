@@ -69,13 +69,18 @@ def _wanted(turn: Turn, draft: Draft) -> list[ParsedCall | BrokenCall]:
     wanted = whole
     if contract.forced:
         wanted = [call for call in whole if call.name in contract.callable or call.name not in contract.checkers]
-        wanted = wanted if any(call.name in contract.callable or call.name is None for call in wanted) else []
+        wanted = wanted if any(_aims_at(call, contract.callable) for call in wanted) else []
     if not turn.request.parallel_calls:
         wanted = wanted[:1]
     if dropped := len(whole) - len(wanted):
         record.calls += ["dropped"] * dropped
         record.notices["calls_dropped"] = f"{dropped} broke `tool_choice` or `parallel_tool_calls`"
     return wanted
+
+
+def _aims_at(call: ParsedCall | BrokenCall, names: Sequence[str]) -> bool:
+    """Small models copy their prompt's example, and then there is nothing to mend."""
+    return call.name in names if call.name is not None else any(name in call.raw for name in names)
 
 
 def _judge(turn: Turn, call: ParsedCall | BrokenCall) -> _Slot:
