@@ -15,6 +15,12 @@ from rawgate.core.errors import ConfigError
 
 T = TypeVar("T")
 
+_HINTS = {
+    r"^```": "Remove the Markdown fence.",
+    r"^ *\t": "Indent with spaces, not tabs.",
+    r"(^|:) *\xa0": "Replace the no-break space with a plain one.",
+}
+
 
 class _Loader(getattr(yaml, "CSafeLoader", yaml.SafeLoader)):  # type: ignore[misc]
     def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> Any:
@@ -40,13 +46,21 @@ def read_text(path: Path) -> str:
 
 
 def read_yaml(path: Path) -> Any:
+    text = read_text(path)
     try:
-        return yaml.load(read_text(path), _Loader)
+        return yaml.load(text, _Loader)
     except yaml.MarkedYAMLError as error:
         line = f", line {error.problem_mark.line + 1}" if error.problem_mark else ""
-        raise ConfigError(f"{path}{line}: not valid YAML: {error.problem}.") from None
+        hint = syntax_hint(text, error.problem_mark.line + 1) if error.problem_mark else ""
+        raise ConfigError(f"{path}{line}: not valid YAML: {error.problem}.{hint}") from None
     except (yaml.YAMLError, ValueError) as error:
         raise ConfigError(f"{path}: not valid YAML: {error}") from None
+
+
+def syntax_hint(text: str, line: int) -> str:
+    """For slips that cannot be seen, or that a parser's message does not name."""
+    near = "\n".join(text.split("\n")[max(line - 2, 0) : line])
+    return next((f" {hint}" for sign, hint in _HINTS.items() if re.search(sign, near, re.MULTILINE)), "")
 
 
 def convert(data: Any, kind: type[T], source: object, at: str = "") -> T:

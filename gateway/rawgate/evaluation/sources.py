@@ -10,17 +10,12 @@ from typing import Any
 
 import yaml
 
-from rawgate.core.documents import read_text
+from rawgate.core.documents import read_text, syntax_hint
 from rawgate.core.errors import ConfigError
 from rawgate.core.request import Json
 from rawgate.evaluation.patterns import KeyPath
 
 _NUMBER = re.compile(r"-?(0|[1-9][0-9]*)(\.[0-9]+)?([eE][-+]?[0-9]+)?")
-_HINTS = {
-    r"^```": "Remove the Markdown fence.",
-    r"^ *\t": "Indent with spaces, not tabs.",
-    r"(^|:) *\xa0": "Replace the no-break space with a plain one.",
-}
 _WORDS = {"true": True, "false": False, "null": None, "~": None, "": None}
 
 
@@ -61,7 +56,7 @@ def _json(text: str, path: Path) -> Iterator[Document]:
         except json.JSONDecodeError as error:
             place = f"line {error.lineno}, " * (error.lineno != line) + f"column {error.colno}"
             problem = f"not valid JSON: {error.msg.removesuffix(' at')} at {place}."
-            raise document.mistake((), problem + _hint(text, error.lineno)) from None
+            raise document.mistake((), problem + syntax_hint(text, error.lineno)) from None
         except UnicodeEncodeError:
             raise document.mistake((), "a `\\u` escape holds half of a character.") from None
         except ValueError as error:
@@ -97,16 +92,11 @@ def _yaml(text: str, path: Path) -> Iterator[Document]:
         context = f" ({error.context}, from line {opening.line + 1})" if opening and error.context else ""
         line = mark.line + 1 if mark else 1
         raise Document(path, line).mistake(
-            (), f"not valid YAML: {error.problem}{context}.{_hint(text, line)}"
+            (), f"not valid YAML: {error.problem}{context}.{syntax_hint(text, line)}"
         ) from None
     except yaml.reader.ReaderError as error:
         line = text.partition(chr(error.character))[0].count("\n") + 1
         raise Document(path, line).mistake((), f"not valid YAML: {error.reason}.") from None
-
-
-def _hint(text: str, line: int) -> str:
-    near = "\n".join(text.split("\n")[max(line - 2, 0) : line])
-    return next((f" {hint}" for sign, hint in _HINTS.items() if re.search(sign, near, re.MULTILINE)), "")
 
 
 def _value(node: yaml.Node, at: KeyPath, document: Document) -> Any:
