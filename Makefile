@@ -5,7 +5,7 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 CLIENTS := .venv-clients/.installed .venv-litellm/.installed
 
-.PHONY: demo test test-full test-clients test-sweeps test-large lint fuzz soak constraints
+.PHONY: demo test test-full test-clients test-sweeps test-large lint fuzz soak constraints programs
 .PHONY: bench bench-bfcl bench-cache bench-parser bench-repetition
 
 demo: $(VENV)/.installed-demo
@@ -15,9 +15,11 @@ test: lint
 	$(BIN)/pytest -m 'not full and not sweep' $(ARGS)
 
 # Real Prometheus, Chromium and agent SDKs. The programs come from Debian's packages.
-test-full: $(VENV)/.installed-test $(CLIENTS)
-	@tests/install-programs
+test-full: $(VENV)/.installed-test $(CLIENTS) programs
 	$(BIN)/pytest -m full $(ARGS)
+
+programs:
+	@tests/install-programs
 
 test-clients: $(VENV)/.installed-test $(CLIENTS)
 	$(BIN)/pytest tests/clients $(ARGS)

@@ -14,6 +14,7 @@ from counting.texts import varied
 from live.rig import SMALL_MODEL, Served, ask, run_ollama
 
 ONE_THREAD = "PARAMETER num_thread 1"  # threads that wait for each other crawl on a busy machine
+FEW_AND_ALL = pytest.mark.parametrize("prompts", [6, pytest.param(200, marks=pytest.mark.sweep)])
 
 
 def disagreements(client, texts):
@@ -29,18 +30,18 @@ def disagreements(client, texts):
     return found
 
 
-@pytest.mark.parametrize("prompts", [6, pytest.param(200, marks=pytest.mark.full)])
+@FEW_AND_ALL
 def test_our_count_equals_the_servers(serve, gguf, prompts):
     with serve("counted", gguf, ONE_THREAD, ("--threads", "1")) as served, served.gateway() as gateway:
         assert disagreements(gateway, varied(200)[-prompts:]) == []
 
 
-@pytest.mark.full
-def test_our_count_equals_that_of_ollamas_own_engine_outside_long_runs(gguf, tmp_path):
+@FEW_AND_ALL
+def test_our_count_equals_that_of_ollamas_own_engine_outside_long_runs(gguf, tmp_path, prompts):
     with run_ollama(tmp_path, {"OLLAMA_NEW_ENGINE": "1"}) as server:
         served = Served("ollama", server.url, server.create(SMALL_MODEL.name, gguf, ONE_THREAD))
         with served.gateway() as gateway:
-            found = disagreements(gateway, varied(200))
+            found = disagreements(gateway, varied(200)[-prompts:])
     # This engine merges equal pairs in no fixed order, so a run of one character may be off by a few tokens.
     for text, _, ours, theirs, counting, loss in found:
         assert re.search(r"(.)\1{4}", text), text
