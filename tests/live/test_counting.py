@@ -11,10 +11,16 @@ import openai
 import pytest
 
 from counting.texts import varied
+from live.ggufs import scripted
 from live.rig import SMALL_MODEL, Served, ask, run_ollama
 
 ONE_THREAD = "PARAMETER num_thread 1"  # threads that wait for each other crawl on a busy machine
-FEW_AND_ALL = pytest.mark.parametrize("prompts", [6, pytest.param(200, marks=pytest.mark.sweep)])
+
+
+@pytest.fixture(scope="module")
+def quick(gguf, tmp_path_factory):
+    """Counts depend on the vocabulary alone, and one layer makes the prefill quick."""
+    return scripted(gguf, tmp_path_factory.mktemp("quick") / "quick.gguf", ["."])
 
 
 def disagreements(client, texts):
@@ -30,18 +36,21 @@ def disagreements(client, texts):
     return found
 
 
-@FEW_AND_ALL
-def test_our_count_equals_the_servers(serve, gguf, prompts):
-    with serve("counted", gguf, ONE_THREAD, ("--threads", "1")) as served, served.gateway() as gateway:
+@pytest.mark.parametrize("prompts", [6, pytest.param(200, marks=pytest.mark.full)])
+def test_our_count_equals_the_servers(serve, gguf, quick, prompts):
+    with (
+        serve(f"counted:{prompts}", gguf if prompts < 10 else quick, ONE_THREAD, ("--threads", "1")) as served,
+        served.gateway(family="smollm2") as gateway,
+    ):
         assert disagreements(gateway, varied(200)[-prompts:]) == []
 
 
-@FEW_AND_ALL
-def test_our_count_equals_that_of_ollamas_own_engine_outside_long_runs(gguf, tmp_path, prompts):
+@pytest.mark.full
+def test_our_count_equals_that_of_ollamas_own_engine_outside_long_runs(quick, tmp_path):
     with run_ollama(tmp_path, {"OLLAMA_NEW_ENGINE": "1"}) as server:
-        served = Served("ollama", server.url, server.create(SMALL_MODEL.name, gguf, ONE_THREAD))
-        with served.gateway() as gateway:
-            found = disagreements(gateway, varied(200)[-prompts:])
+        served = Served("ollama", server.url, server.create(SMALL_MODEL.name, quick, ONE_THREAD))
+        with served.gateway(family="smollm2") as gateway:
+            found = disagreements(gateway, varied(200))
     # This engine merges equal pairs in no fixed order, so a run of one character may be off by a few tokens.
     for text, _, ours, theirs, counting, loss in found:
         assert re.search(r"(.)\1{4}", text), text
