@@ -131,6 +131,7 @@ class TestToolLoops:
             (steps(A, A, B), "track", False),
             (steps(A, A) + ASK, "track", False),
             (steps(*[("GetJobStatus", "P-7", "running")] * 5), "GetJobStatus", False),
+            (steps(*[("write_stdin", "P-7", "running")] * 5), "write_stdin", False),
         ],
     )
     def test_only_a_fruitless_cycle_is_stopped(self, start, history, name, loops):

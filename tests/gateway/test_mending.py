@@ -127,6 +127,13 @@ def test_a_required_call_is_forced_when_the_model_only_copies_an_example(start):
     assert "format" in gateway.backend.requests[1]
 
 
+def test_a_copied_example_does_not_take_the_place_of_the_one_call_allowed(start, stream):
+    gateway = start()
+    gateway.backend.play(f"{hermes('name_here', {'key': 'value'})}\n{hermes()}")
+    answer = gateway.chat(stream=stream, tools=[tool()], tool_choice="required", parallel_tool_calls=False)
+    assert (answer.calls, len(gateway.backend.requests)) == ([TRACK], 1)
+
+
 def test_allowed_tools_are_enforced(start):
     gateway = start()
     gateway.backend.play(hermes("cancel", {"why": "late"}), hermes())
@@ -216,6 +223,13 @@ class TestResponseFormat:
         gateway.backend.play(text)
         answer = self.ask(gateway, stream=stream)
         assert (answer.status, answer.code, len(gateway.backend.requests)) == (422, "invalid_output", 2)
+
+    @pytest.mark.parametrize(("words", "notices"), [("Looking.\n", "text_withheld"), ("", None)])
+    def test_words_beside_a_call_are_left_out_with_a_notice(self, start, words, notices):
+        gateway = start()
+        gateway.backend.play(words + hermes())
+        answer = self.ask(gateway, tools=[tool()])
+        assert (answer.text, answer.calls, answer.headers.get("x-rawgate-notices")) == ("", [TRACK], notices)
 
     def test_bare_json_mode_takes_any_object_and_nothing_else(self, start):
         gateway = start()

@@ -1,3 +1,4 @@
+import random
 import re
 
 from prompt.histories import assistant, call, result, system, user
@@ -22,6 +23,20 @@ def test_leading_system_messages_merge_empty_ones_go_and_late_ones_stay():
 def test_a_system_message_that_is_only_an_image_is_not_empty():
     message = Message("system", (Image("AAAA"),))
     assert normalise([message]) == (message,)
+
+
+def test_the_short_way_for_orderly_histories_gives_what_the_long_way_does(monkeypatch):
+    pick = random.Random(1).choice
+
+    def turn():
+        calls = [call(pick("fg"), pick(["", *"12345678"])) for _ in range(pick([0, 1, 1, 2]))]
+        answers = [result(pick("RS"), each.id, pick(["", "f", "g"])) for each in calls]
+        return [user("q"), assistant("", *calls), *pick([answers, answers, answers[::-1], answers[1:], answers * 2])]
+
+    histories = [turn() + turn() for _ in range(1000)]
+    expected = [normalise(history) for history in histories]
+    monkeypatch.setattr("rawgate.prompt.history._already_paired", lambda messages: None)
+    assert [normalise(history) for history in histories] == expected
 
 
 def test_results_come_in_call_order_with_their_names():

@@ -7,7 +7,7 @@ from typing import Any, NoReturn
 import msgspec
 
 MAX_DEPTH = 100
-_WORTH_COUNTING = 16_384  # a shorter text often has too few brackets to be too deep
+_WORTH_COUNTING = 16_384  # up to this length, counting brackets is quicker than walking the value
 _SURROGATE = re.compile("[\ud800-\udfff]")
 _TOO_DEEP = f"it is nested more than {MAX_DEPTH} levels deep"
 

@@ -68,8 +68,9 @@ def _wanted(turn: Turn, draft: Draft) -> list[ParsedCall | BrokenCall]:
     record.calls += ["cut_off"] * (len(draft.calls) - len(whole))
     wanted = whole
     if contract.forced:
-        wanted = [call for call in whole if call.name in contract.callable or call.name not in contract.checkers]
-        wanted = wanted if any(_aims_at(call, contract.callable) for call in wanted) else []
+        wanted = [call for call in whole if _aims_at(call, contract.callable)]
+        if wanted and turn.request.parallel_calls:  # siblings with no known name may yet be mended
+            wanted = [call for call in whole if call.name in contract.callable or call.name not in contract.checkers]
     if not turn.request.parallel_calls:
         wanted = wanted[:1]
     if dropped := len(whole) - len(wanted):

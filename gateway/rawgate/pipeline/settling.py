@@ -61,7 +61,10 @@ async def _accept(turn: Turn, draft: Draft) -> Ending:
     contract = turn.contract
     calls = await mend_calls(turn, draft) if contract.callable else []
     if calls or (draft.cut and contract.callable and (draft.calls or not draft.text)):
-        draft.text = "" if contract.answer else draft.text  # clients parse any content against the schema
+        if contract.answer:  # clients parse any content against the schema
+            if withheld := len(draft.text.strip()):
+                turn.record.notices["text_withheld"] = f"{withheld} characters stood beside a call"
+            draft.text = ""
         return Ending(calls, draft.cut)
     if contract.forced or turn.owed:
         if not contract.forced:
