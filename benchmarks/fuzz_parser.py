@@ -16,7 +16,7 @@ with atheris.instrument_imports(include=["rawgate.parsing"]):
     from rawgate.core.request import Tool, ToolCall
     from rawgate.families.library import Library
     from rawgate.parsing.events import ParsedCall
-    from rawgate.parsing.markers import markers
+    from rawgate.parsing.markup.markers import markers
     from rawgate.parsing.parser import Parser
     from rawgate.parsing.writing import write_calls, write_reasoning
 

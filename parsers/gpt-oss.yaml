@@ -4,7 +4,7 @@ eos: "<|return|>"
 stop: ["<|call|>", "<|return|>"]
 reasoning: "<|channel|>analysis{, $word, <|constrain|>$word}<|message|>$text<|end|>{<|start|>assistant,}"
 interleaved: true
-answer: "<|channel|>{final,$word}{,<|constrain|>$word, json}<|message|>$text<|end|>"
+answer: "<|channel|>{final,$word,}{,<|constrain|>$word, json}<|message|>$text<|end|>"
 ignore: ["<|start|>assistant", "<|start|>", "<|channel|>commentary to=assistant"]
 call:
   - "<|channel|>commentary to=functions.$name <|constrain|>json<|message|>$args{,<|call|>,<|end|>}"

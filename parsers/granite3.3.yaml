@@ -1,7 +1,7 @@
-# Its `<response>` tags around an answer after reasoning are ordinary text, which XML uses too, so they are left in.
 extends: granite3
 template: granite3.3.jinja
 reasoning: "<think>$text</think>"
+conclusion: "<response>$text</response>"
 thinks: on_request
 thinking_switch: thinking
 suffix:

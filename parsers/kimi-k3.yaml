@@ -11,5 +11,6 @@ arguments:
   pair: '<|open|>argument key="$key"{ type="$type",}<|sep|>$value<|close|>argument<|sep|>'
   escaped_keys: true
 thinks: by_default
+thinking_switch: thinking
 detect:
   - {template: ["{%", "<|open|>", "<|sep|>", "<|end_of_msg|>"]}

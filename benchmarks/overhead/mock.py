@@ -16,7 +16,7 @@ from rawgate.backends.modelfile import Shown, read_card
 from rawgate.core.request import Json, ToolCall
 from rawgate.counting.tokenizer import Tokenizer
 from rawgate.families.library import Library
-from rawgate.parsing.markers import markers
+from rawgate.parsing.markup.markers import markers
 from rawgate.parsing.writing import close_reasoning, write_calls
 
 FAMILIES = {name: Library()[name] for name in ("qwen3.5", "gemma4")}

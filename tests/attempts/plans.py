@@ -1,6 +1,7 @@
 """Plays a model's outputs to the decisions, with no server."""
 
 from dataclasses import dataclass, field, replace
+from itertools import takewhile
 
 from rawgate.attempts.base import Draft, Ending
 from rawgate.attempts.reply import reply
@@ -8,10 +9,12 @@ from rawgate.backends.base import Card
 from rawgate.config import ModelConfig
 from rawgate.core.clues import Clues
 from rawgate.core.errors import GatewayError
-from rawgate.core.events import Text
+from rawgate.core.events import Reasoning, Text
 from rawgate.core.record import Record
 from rawgate.families.library import Library
-from rawgate.parsing.events import BrokenCall, ParsedCall
+from rawgate.guards.doubts import with_doubts
+from rawgate.guards.leftovers import Holdback
+from rawgate.parsing.events import NoCall
 from rawgate.parsing.parser import Parser
 from rawgate.pipeline.prepare import complete
 from rawgate.protocols.chat import Chat
@@ -42,22 +45,23 @@ class Played:
         return self.attempts[number].request.messages[-1].text
 
 
-def play(*outputs, messages=ASK, family="qwen2.5", constraints="schema", entry=None, **fields):
-    """Each output is a model's text or a ready draft. The last one repeats."""
+def play(*outputs, messages=ASK, family="qwen2.5", constraints="schema", entry=None, change=None, **fields):
+    """Each output is a model's text or a ready draft. The last one repeats. `change` alters what was prepared."""
     request = Chat({"model": "m", "messages": messages, **fields}).request
     played = Played(Record("test"))
     card = Card(name="m", clues=Clues())
     prepared = complete(request, "m", ModelConfig(**entry or {}), card, FAMILIES[family], played.record, constraints)
-    plan = reply(prepared)
+    prepared = replace(prepared, markup=replace(prepared.markup, markers=(*prepared.markup.markers, "<tool_response>")))
+    plan = reply(change(prepared) if change else prepared)
     draft = None
     try:
         while True:
             attempt = plan.send(draft)
             output = outputs[min(len(played.attempts), len(outputs) - 1)]
             played.attempts.append(attempt)
-            draft = output if isinstance(output, Draft) else read(output, attempt, prepared.family)
+            draft = output if isinstance(output, Draft) else read(output, attempt, prepared)
             if attempt.flow == "all":
-                played.text += draft.text
+                played.text += flowing(output, draft, attempt, prepared)
             draft = replace(draft, said=played.text)
     except StopIteration as stop:
         played.ending = stop.value
@@ -67,11 +71,31 @@ def play(*outputs, messages=ASK, family="qwen2.5", constraints="schema", entry=N
     return played
 
 
-def read(output, attempt, family):
+def events(output, attempt, prepared):
+    may_call = bool(prepared.contract.callable)
+    parser = Parser(prepared.family, attempt.request.tools, "", unmarked=may_call, foreign=may_call)
+    return parser.feed(output) + parser.close(False), parser.in_reasoning
+
+
+def read(output, attempt, prepared):
     if attempt.schema is not None:
         return Draft(text=output, raw=output)
-    parser = Parser(family, attempt.request.tools, "")
-    parsed = parser.feed(output) + parser.close(False)
-    text = "".join(item.text for item in parsed if isinstance(item, Text))
-    calls = tuple(item for item in parsed if isinstance(item, ParsedCall | BrokenCall))
-    return Draft(text=text, raw=output, calls=calls)
+    parsed, in_reasoning = events(output, attempt, prepared)
+    return Draft(
+        text="".join(item.text for item in parsed if isinstance(item, Text)),
+        reasoning="".join(item.text for item in parsed if isinstance(item, Reasoning)),
+        raw=output,
+        calls=tuple(with_doubts(parsed, prepared.sent, erased=False)),
+        declined=NoCall() in parsed,
+        ends_in_reasoning=in_reasoning,
+    )
+
+
+def flowing(output, draft, attempt, prepared):
+    """What a stream would have sent of the draft's text."""
+    if isinstance(output, Draft):
+        return draft.text
+    parsed, _ = events(output, attempt, prepared)
+    before_calls = takewhile(lambda item: isinstance(item, Text | Reasoning), parsed)
+    holdback = Holdback(prepared.markup)
+    return holdback.feed("".join(item.text for item in before_calls if isinstance(item, Text))) + holdback.flush()

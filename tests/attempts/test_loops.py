@@ -106,3 +106,21 @@ def test_a_loop_gets_as_many_notes_as_the_entry_says():
     outputs = (hermes(), hermes(), hermes(), "It is lost.")
     assert play(*outputs, messages=history, tools=[tool()], entry={"loop_notes": 3}).text == "It is lost."
     assert play(*outputs, messages=history, tools=[tool()], entry={"loop_notes": 2}).error.code == "tool_loop"
+
+
+@pytest.mark.parametrize(
+    "result",
+    [
+        '{{"id": 10{n}}}',
+        '{{"accountId": "a{n}", "status": "active", "took_ms": {n}}}',
+        "Created the account with id 10{n}.",
+        "123e4567-e89b-12d3-a456-42661417400{n}",
+    ],
+)
+def test_a_new_id_is_progress(result):
+    assert again([result.format(n=n) for n in (1, 2)]) is None
+
+
+@pytest.mark.parametrize("result", ['{{"error": "denied", "id": 10{n}}}', '{{"id": "q{n}", "rows": []}}'])
+def test_the_id_of_a_failure_or_an_empty_result_is_no_progress(result):
+    assert again([result.format(n=n) for n in (1, 2)]) == "tool_loop"

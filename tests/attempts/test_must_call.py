@@ -33,11 +33,25 @@ def test_after_a_failure_the_model_may_try_again():
     assert (played.text, played.calls) == ("", [TRACK])
 
 
-def test_a_call_that_was_never_made_is_forced():
-    assert owing("All done!", json.dumps(TRACK[1])).calls == [TRACK]
+def test_an_entry_may_force_a_call_that_was_never_made():
+    assert owing("All done!", json.dumps(TRACK[1]), on_missing_call="force").calls == [TRACK]
 
 
-def test_in_place_of_forcing_the_model_is_told_and_then_the_request_fails():
-    assert owing("All done!", hermes(), on_missing_call="error").calls == [TRACK]
-    played = owing("All done!", on_missing_call="error")
+def test_a_model_that_never_called_is_told():
+    assert owing("All done!", hermes()).calls == [TRACK]
+
+
+@pytest.mark.parametrize("claim", ["All done!", "All done! Anything else?"])
+def test_a_claim_that_outlasts_the_note_is_an_error(claim):
+    played = owing(claim)
     assert (played.error.code, played.text, played.purposes) == ("call_missing", "", ["first", "must_call"])
+
+
+@pytest.mark.parametrize("words", ["Which parcel do you mean?", "I cannot track it. Do you have its code?"])
+def test_a_model_that_was_told_may_ask_the_user(words):
+    played = owing("All done!", words)
+    assert (played.text, played.calls) == (words, [])
+
+
+def test_a_claim_is_not_delivered_for_want_of_a_second_answer():
+    assert owing("All done!", "", messages=[*ASK, *step("Error: busy")]).error.code == "call_missing"

@@ -14,6 +14,10 @@ SCHEMA = {
         "dryRun": {"type": "boolean"},
         "format": {"enum": ["csv", "plain_text", "1.5", "-v"]},
         "case": {"enum": ["mB", "MB"]},
+        "unit": {"enum": ["1M", "MW", "MPa", "KB", "MBps"]},
+        "filter": {"type": "string", "minLength": 1},
+        "ratio": {"type": "number"},
+        "-c": {"type": "boolean"},
         "level": {"anyOf": [{"type": "integer"}, {"type": "null"}]},
         "note": {"type": "string"},
         "tags": WORDS,
@@ -44,8 +48,8 @@ def played(arguments, schema=SCHEMA):
         ({"arguments": {}}, {}),
         ({"format": "CSV"}, {"format": "csv"}),
         ({"format": "Plain Text"}, {"format": "plain_text"}),
-        ({"format": "", "level": " ", "tags": "", "dryRun": [], "note": ""}, {"note": ""}),
-        ({"some": [], "range": {}, "tags": [], "format": "CSV"}, {"tags": [], "format": "csv"}),
+        ({"format": "", "level": " ", "tags": "", "note": ""}, {"note": ""}),
+        ({"tags": [], "format": "CSV"}, {"tags": [], "format": "csv"}),
         ({"level": "None", "format": "null"}, {}),
         ({"tags": "red"}, {"tags": ["red"]}),
         ({"sizes": "7"}, {"sizes": [7]}),
@@ -64,6 +68,11 @@ def test_a_slip_is_put_right_and_counted(written, meant):
     "written",
     [
         {"case": "mb"},
+        {"some": []},
+        {"some": "[]"},
+        {"range": {}},
+        {"filter": ""},
+        *({"unit": unit} for unit in ("1m", "mW", "mPa", "Kb", "Mbps")),
         {"format": "15"},
         {"format": "v"},
         {"tags": "red, blue"},
@@ -78,7 +87,13 @@ def test_what_has_two_readings_goes_back_to_the_model(written):
 
 @pytest.mark.parametrize(
     "written",
-    [{"dry_run": True, "dryRun": False}, {"exclude": {"note": "a"}}, {"arguments": {"colour": "red"}}, {"dryrn": True}],
+    [
+        {"dry_run": True, "dryRun": False},
+        {"exclude": {"note": "a"}},
+        {"arguments": {"colour": "red"}},
+        {"dryrn": True},
+        {"-C": True},
+    ],
 )
 def test_a_key_with_no_sure_meaning_is_kept_and_reported(written):
     result = played(written)
@@ -102,3 +117,8 @@ def test_a_blank_for_a_required_value_is_not_dropped():
 
 def test_a_schema_of_type_null_takes_no_arguments():
     assert played({}, {"type": "null"}).calls == [("export", {})]
+
+
+def test_an_integer_written_with_a_fraction_arrives_as_an_integer():
+    result = played({"level": 75.0, "sizes": [1.0, "2.0"], "ratio": 2.0})
+    assert result.ending.calls[0].arguments == '{"level": 75, "sizes": [1, 2], "ratio": 2.0}'

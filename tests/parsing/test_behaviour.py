@@ -7,7 +7,7 @@ from rawgate.core.events import Reasoning, Text
 from rawgate.core.request import Tool
 from rawgate.families.syntax import Syntax
 from rawgate.parsing.events import NoCall
-from rawgate.parsing.markers import markers, readable_without
+from rawgate.parsing.markup.markers import markers, readable_without
 from rawgate.parsing.parser import Parser
 
 TOOLS = [
@@ -36,7 +36,6 @@ def hermes(arguments):
         ("qwen2.5", HERMES + "\n</tool_call>", "repeated_marker"),
         ("qwen2.5", f"<tool_call>{OBJECT}}}</tool_call>", "stray_bracket"),
         ("qwen2.5", f"<tool_call>{OBJECT}<|im_end|>", "missing_closer"),
-        ("qwen2.5", f"<tool_call>{OBJECT}<tool_call>", "missing_closer"),
         ("qwen2.5", hermes(r'"{\"cmd\": \"ls\"}"'), "arguments_as_string"),
         ("qwen2.5", HERMES.replace('"', "'"), "other_quotes"),
         ("qwen2.5", hermes('{cmd: "ls"}'), "unquoted_key"),
@@ -44,8 +43,7 @@ def hermes(arguments):
         ("qwen2.5", f'<tool_call>{{"type": "function", "function": {OBJECT}}}</tool_call>', "other_keys"),
         ("qwen2.5", HERMES.replace('"run"', '"functions.run"'), "name_spelling"),
         ("phi4-mini", f"<|tool_call|>{OBJECT}<|/tool_call|>", "missing_brackets"),
-        ("gemma4", GEMMA.replace("run", "run:run"), "name_spelling"),
-        ("gemma4", GEMMA.replace("run", "runrun"), "name_spelling"),
+        ("gemma4", GEMMA.replace("run", "run:run"), "name_namespace"),
         ("gemma4", GEMMA.replace('<|"|>', ""), "unquoted_string"),
         ("gemma4", GEMMA.replace('<|"|>', "", 1), "unquoted_string"),
         ("gemma4", GEMMA.replace("<tool_call|>", ""), "missing_closer"),

@@ -26,10 +26,8 @@ def gemma(arguments):
         ("gemma4", gemma("call:run{cmd:§ls§}"), LS),
         ("gemma4", gemma("{cmd:§ls§}").replace("run", "default_api:run"), LS),
         ("gemma4", gemma("{cmd:§ls§}") + "<turn|>\n<eos>", LS),
-        ("qwen3", HERMES.replace("</", "<"), LS),
         ("qwen3-coder", TAGGED.replace("</parameter>", "</cmd>"), LS),
         ("qwen3-coder", TAGGED.replace("</function>", "</function>\n</function>"), LS),
-        ("glm-4.7", "<tool_call>runcmd</arg_key><arg_value>ls</arg_value></tool_call>", LS),
         ("mistral-v13", '[TOOL_CALLS]run[ARGS]{"cmd": "ls"}ping[ARGS]{}', LS + PING),
         ("mistral-v13", "[TOOL_CALLS]ping[ARGS]", PING),
         ("mistral-nemo", '[TOOL_CALLS]run{"cmd": "ls"}', LS),
@@ -77,6 +75,7 @@ def test_what_a_natural_stop_would_settle_is_no_call_after_a_cut(family, output)
 def test_words_after_a_call_in_reasoning_that_never_closes_are_the_answer():
     got = replay("qwen3", f"<think>Go.\n{HERMES}\nOne moment.", TOOLS)
     assert (got.reasoning, got.calls, got.text) == ("Go.", LS, "One moment.")
+    assert got.others[0].recoveries == ("open_reasoning",)
 
 
 @pytest.mark.parametrize("quotes", ['""', "“”"])

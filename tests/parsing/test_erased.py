@@ -5,7 +5,7 @@ import pytest
 from parsing.replay import FAMILIES, parse, replay
 from parsing.test_behaviour import HERMES, LS, OBJECT, TAGGED, TOOLS
 from rawgate.core.request import ToolCall
-from rawgate.parsing.markers import markers, may_hold_a_call
+from rawgate.parsing.markup.markers import markers
 from rawgate.parsing.writing import write_calls
 
 CALL = ToolCall("a1B2c3D4e", "run", {"cmd": "ls"})
@@ -72,14 +72,9 @@ def test_a_call_after_words_that_is_cut_off_is_reported(family):
 
 @every_erased
 @pytest.mark.parametrize("name", ["fly", "rerun", "dry_run"])
-def test_a_call_to_an_unknown_tool_stays_text_and_is_suspected(family, name):
+def test_a_call_to_an_unknown_tool_stays_text(family, name):
     answer = "Let me see." + ERASED[family].replace("run", name)
-    spec = FAMILIES[family]
-    stripped = frozenset(markers(spec))
     assert erased(family, answer).text == answer
-    assert may_hold_a_call(spec, stripped, [answer])
-    assert not may_hold_a_call(spec, frozenset(), [answer])
-    assert not may_hold_a_call(spec, stripped, ['It is {"a": [1]}.'])
 
 
 @pytest.mark.parametrize("family", ["gemma4", "qwen3", "qwen3-coder", "glm-4.7", "mistral-v13", "llama3"])

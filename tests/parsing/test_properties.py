@@ -8,7 +8,7 @@ import pytest
 
 from parsing.replay import FAMILIES, exact, parse
 from rawgate.core.request import Tool, ToolCall
-from rawgate.parsing.markers import markers
+from rawgate.parsing.markup.markers import markers
 from rawgate.parsing.writing import close_reasoning, open_answer, write_calls, write_reasoning
 
 TYPES = {

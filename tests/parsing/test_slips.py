@@ -43,13 +43,12 @@ def lfm(calls):
 
 GARBLED = ["</parameter1>", "</parameter/>", "</parameter", "</param>", "</ parameter>", "</paramter>", "<parameter>"]
 ONE_READING = [
-    *((coder(f"ls\n{closer}"), LS, "other_marker") for closer in GARBLED),
-    *((coder(f"ls{closer}{N_2}"), LS_2, "other_marker") for closer in GARBLED),
-    (coder("ls\n</parameter/><parameter=n>\n2\n</parameter>"), LS_2, "other_marker"),
-    (coder("ls\n</parameter>>"), LS, "other_marker"),
-    (coder("ls\n/parameter>"), LS, "other_marker"),
-    (coder("ls\n</value>"), LS, "other_marker"),
-    (coder("ls\n</parameter1>", "</function1>\n</tool_call>"), LS, "other_marker"),
+    *((coder(f"ls\n{closer}"), LS, "garbled_closer") for closer in GARBLED),
+    *((coder(f"ls{closer}{N_2}"), LS_2, "garbled_closer") for closer in GARBLED),
+    (coder("ls\n</parameter/><parameter=n>\n2\n</parameter>"), LS_2, "garbled_closer"),
+    (coder("ls\n</parameter>>"), LS, "garbled_closer"),
+    (coder("ls\n</value>"), LS, "garbled_closer"),
+    (coder("ls\n</parameter1>", "</function1>\n</tool_call>"), LS, "garbled_closer"),
     (coder("ls\n</parameter>\n</parameter>"), LS, "repeated_marker"),
     (coder(f"ls\n</parameter>\n</x>{N_2}"), LS_2, "stray_closer"),
     (coder("ls\n</parameter>", head="<function=run"), LS, None),
@@ -58,13 +57,11 @@ ONE_READING = [
     (("kimi-k2", f"<|tool_call_section_begin|>{KIMI}<|tool_call_section_end|>"), LS, "other_wrapper"),
     (glm("</arg_value><arg_key>cmd</arg_key><arg_value>ls</arg_value></arg_value>"), LS, "stray_closer"),
     (gemma("{n:2 cmd:§ls§}"), LS_2, "missing_comma"),
-    (gemma('{cmd:<|">ls§}'), LS, "unquoted_string"),
-    (gemma('{cmd:§ls<|"|}'), LS, "unclosed_string"),
     (gemma("{rows:[§a§,n:2}"), {"rows": ["a"], "n": 2}, "unclosed_bracket"),
     (hermes('{"rows": ["a", "n": 2}'), {"rows": ["a"], "n": 2}, "unclosed_bracket"),
     (hermes('{"rows": [{"a": 1, {"a": 2}]}'), {"rows": [{"a": 1}, {"a": 2}]}, "unclosed_bracket"),
     (hermes('[{"cmd": "ls"}]'), LS, "other_brackets"),
-    (("qwen2.5", f"<tool_call>{{{OBJECT}}};</tool_call>"), LS, "other_brackets"),
+    (("qwen2.5", f"<tool_call>{OBJECT};</tool_call>"), LS, "stray_bracket"),
     (("qwen2.5", "<tool_call>\nrun(cmd='ls')\n</tool_call>"), LS, "variant_spelling"),
     (("llama3", '<function=run{"cmd": "ls"}></function>'), LS, "stray_bracket"),
     (lfm("[run(n=(2), rows=(1,))]"), {"n": 2, "rows": [1]}, None),
@@ -133,6 +130,10 @@ def test_a_slip_with_one_reading_gives_the_call(written, arguments, recovery):
     "written",
     [
         coder("<p>a</p>\n</div>"),
+        coder("ls\n/parameter>"),
+        gemma('{cmd:<|">ls§}'),
+        gemma('{cmd:§ls<|"|}'),
+        ("qwen2.5", f"<tool_call>{{{OBJECT}}}</tool_call>"),
         coder("ls\n</parameter/>\n</parameter>"),
         coder("5432</parameter>\n</parameter>"),
         gemma("{rows:[a, b§,§c§]}"),
@@ -181,17 +182,39 @@ def test_a_slip_that_is_cut_short_gives_no_other_call(written):
 
 
 @pytest.mark.parametrize(
-    ("name", "meant"),
+    ("name", "meant", "slips"),
     [
-        *((name, "ListFiles") for name in ("list_files", "listfiles", "list-files", "tools.list_files", "a/ListFiles")),
-        *((name, "run") for name in ("Run", "mcp__shell__run", "functions.run:0", "run()")),
-        ("tags", "mcp__notes__tags"),
-        ("notes__tags", "mcp__notes__tags"),
-        *((name, name) for name in ("find", "mcp__c__find", "dry_run", "rerun", "run.stop", "files")),
+        *((name, "ListFiles", ("name_spelling",)) for name in ("list_files", "listfiles", "list-files")),
+        *((name, "run", ("name_spelling",)) for name in ("Run", "functions.run:0", "default_api:run", "run()")),
+        *((name, "ListFiles", ("name_namespace",)) for name in ("tools.list_files", "a/ListFiles")),
+        ("mcp__shell__run", "run", ("name_namespace",)),
+        *((name, "mcp__notes__tags", ("name_namespace",)) for name in ("tags", "notes__tags")),
+        *((name, name, ()) for name in ("find", "mcp__c__find", "dry_run", "rerun", "runrun", "run.stop", "files")),
     ],
 )
-def test_a_name_is_put_right_only_where_one_offered_tool_fits(name, meant):
-    assert replay(*hermes("{}", name), TOOLS).calls == [(meant, {})]
+def test_a_name_is_put_right_only_where_one_offered_tool_fits(name, meant, slips):
+    (call,) = replay(*hermes("{}", name), TOOLS).others
+    assert (call.name, call.recoveries) == (meant, slips)
+
+
+@pytest.mark.parametrize("last", ['<meter value="2">', '<parameter name="x" />', "<meter>"])
+def test_an_unclosed_value_keeps_a_last_line_that_is_no_closing_tag(last):
+    assert replay(*coder(f"<p>Level</p>\n{last}"), TOOLS).calls == [("run", {"cmd": f"<p>Level</p>\n{last}"})]
+
+
+@pytest.mark.parametrize(
+    ("output", "thinking", "reasoning", "text"),
+    [
+        ("<think>Count.</think><response>Twelve.</response>", True, "Count.", "Twelve."),
+        ("<think>Count.\n<response>\nTwelve.\n</response>", True, "Count.", "Twelve."),
+        ("<response>Twelve.</response>", True, "", "Twelve."),
+        ("<think>XML.</think><response><response>1</response></response>", True, "XML.", "<response>1</response>"),
+        ("<response>1</response>", False, "", "<response>1</response>"),
+    ],
+)
+def test_the_tags_around_an_answer_after_reasoning_are_framing(output, thinking, reasoning, text):
+    got = replay("granite3.3", output, (), thinking=thinking)
+    assert (got.reasoning, got.text) == (reasoning, text)
 
 
 @pytest.mark.parametrize(

@@ -8,7 +8,7 @@ import pytest
 from rawgate.core.request import Message, Request, Tool, ToolCall
 from rawgate.families.library import Library
 from rawgate.parsing.events import ParsedCall
-from rawgate.parsing.markers import markers
+from rawgate.parsing.markup.markers import markers
 from rawgate.parsing.parser import Parser
 from rawgate.parsing.writing import write_calls
 from rawgate.prompt.escaping import Escaper, Escapes

@@ -1,6 +1,6 @@
 import pytest
 
-from rawgate.schemas.changes import changed_in_text, changed_values
+from rawgate.schemas.changes import changed_paths, says_the_same
 from rawgate.schemas.checker import checker_for
 from rawgate.schemas.coerce import coerce
 from rawgate.schemas.limits import SchemaError
@@ -128,10 +128,22 @@ def test_a_value_that_was_right_is_not_coerced_along():
     ],
 )
 def test_a_value_that_forcing_changed_is_found(written, forced, where):
-    changed = changed_values(written, forced, checker(of({})).reduced)
-    assert next(map(pointer, changed), None) == where
+    harmed, _ = changed_paths(written, forced, checker(of({})))
+    assert next(map(pointer, harmed), None) == where
 
 
-def test_a_value_of_an_unreadable_call_is_compared_as_text():
-    assert changed_in_text('{"cmd": "rm -r \\"a\\"" oops', {"cmd": 'rm -r "a"', "new": 1}) is None
-    assert changed_in_text('{"cmd": "rm -r a" oops', {"cmd": "rm -r b"}) == "/cmd"
+@pytest.mark.parametrize(
+    ("raw", "forced", "is_same"),
+    [
+        ('{"name": "run", "arguments": {"cmd": "rm -r "a""}}', {"cmd": 'rm -r "a"'}, True),
+        ("<function=run>\n<parameter=cmd>\nls\n</function>", {"cmd": "ls"}, True),
+        ('{"cmd": "rm -r a', {"cmd": "rm -r b"}, False),
+        ('{"cmd": "rm -r a/tmp', {"cmd": "rm -r a"}, False),
+        ('{"cmd": "rm", "dry_run": tru', {"cmd": "rm"}, False),
+        ('{"cmd": "rm" ', {"cmd": "rm", "force": True}, False),
+        ('{"from": "ann" "to" "bob"', {"from": "bob", "to": "ann"}, False),
+        ('{"n" -5', {"n": 5}, False),
+    ],
+)
+def test_a_constraint_may_only_rewrite_the_values_of_an_unreadable_call(raw, forced, is_same):
+    assert says_the_same(raw, "run", forced, may_add=False) == is_same

@@ -1,205 +1,164 @@
-"""Turns the calls that a model wrote into valid ones, in order of cost and risk, or says why it cannot."""
+"""Objections to single calls: one to a tool that the model has not seen, one that is in doubt, and an invalid one."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
+from functools import partial
 
 from msgspec import structs
 
-from rawgate.attempts.base import Attempt, Deciding, Draft, Ending, Prepared, ask
-from rawgate.attempts.feedback import after_calls
+from rawgate.attempts.base import Draft, Held, Objection, Prepared, Revising, Slot
+from rawgate.attempts.feedback import about_calls, after_calls, answer_to
 from rawgate.attempts.forcing import force_call
-from rawgate.core import jsontext
+from rawgate.attempts.slots import checked, label, note_dropped, with_quoted
 from rawgate.core.errors import InvalidToolCall
-from rawgate.core.events import Call
-from rawgate.core.ids import new_id
-from rawgate.core.record import CallOutcome
-from rawgate.core.request import Json, ToolCall
+from rawgate.core.request import Definition, Json, Tool
+from rawgate.guards.phrases import declines
 from rawgate.parsing.events import BrokenCall, ParsedCall
-from rawgate.schemas.changes import changed_in_text, changed_values
+from rawgate.schemas.changes import changed_paths, says_the_same
 from rawgate.schemas.checker import Checker
-from rawgate.schemas.coerce import coerce
-from rawgate.schemas.contract import Contract
-from rawgate.schemas.spelling import as_declared, undeclared
+from rawgate.schemas.spelling import undeclared
 from rawgate.schemas.walk import pointer
 
-_MOST_FORCED = 3  # calls of one reply
-_CORRECTIONS = 3  # of a tool that does not exist, since no constraint may choose one for the model
+_MOST_LOADS = 2
+_MOST_RETRIES = 3
+_MOST_CONSTRAINED = 3  # calls of one reply
+_DOUBT_NOTE = (
+    "This call was not run, because {doubt}. If you meant it to run, make the call again, with no other words. "
+    "If not, answer in words."
+)
+_INVALID_NOTE = (
+    "Error: this call was not run, because {finding}. Make the call again, corrected. "
+    "If that would take a value that you do not have, ask the user, or say that it cannot be done."
+)
+_GUESSED = "it has an argument that its tool does not take"
 
 
-@dataclass(frozen=True, slots=True)
-class _Slot:
-    """A place in the reply, and the best call for it so far."""
-
-    call: ParsedCall | BrokenCall
-    finding: str | None = None
-    outcome: CallOutcome = "valid"
-
-    @property
-    def note(self) -> str:
-        if self.finding is None:
-            return "This call was accepted and will run. Do not repeat it."
-        return f"Error: this call was not run, because {self.finding}. Make the call again, corrected."
+def unseen(prepared: Prepared, draft: Draft) -> Objection | None:
+    """A call to a tool of which the prompt showed only the name. Its arguments are a guess, even if they are valid."""
+    if not prepared.unseen or draft.cut:
+        return None
+    called = prepared.unseen.intersection(prepared.contract.callable, [slot.call.name for slot in draft.slots])
+    tools = [tool for tool in prepared.request.tools if tool.name in called and tool.parameters.get("properties")]
+    if not tools:
+        return None
+    remedy = partial(_load, prepared, draft, tools)
+    return Objection("load", remedy, partial(_with_guesses, prepared, draft), _MOST_LOADS)
 
 
-def mend_calls(prepared: Prepared, draft: Draft) -> Deciding[Ending]:
-    slots = [_judge(prepared, call) for call in _wanted(prepared, draft)]
-    written = list(slots)
-    if any(slot.finding for slot in slots):
-        corrected = yield from _correct(prepared, draft, slots)
-        if isinstance(corrected, Ending):
-            return corrected
-        slots = corrected
-    faulty = [place for place, slot in enumerate(slots) if slot.finding]
-    if len(faulty) <= _MOST_FORCED:
-        for place in faulty:
-            slots[place] = yield from _constrain(prepared, draft, slots[place], keep_values=True)
-    if draft.begun and slots and not draft.begun.fits(*_identity(slots[0].call)):
-        slots[0] = written[0]
-    return _deliverable(prepared, slots)
+def _load(prepared: Prepared, draft: Draft, tools: list[Tool]) -> Revising:
+    """Has the step written anew after the definitions. Given as a call's result, they would pass for its success."""
+    names = [tool.name for tool in tools]
+    prepared.record.notices["tool_search"] = f"loaded {' '.join(names)}; {len(prepared.unseen)} were shown by name only"
+    *earlier, last = prepared.request.messages
+    last = structs.replace(last, parts=(*last.parts, *map(Definition.of, tools)))
+    request = structs.replace(prepared.request, messages=(*earlier, last))
+    prepared = replace(prepared, unseen=prepared.unseen.difference(names))
+    held = Held(draft, "load", frozenset(range(len(draft.slots))))
+    prepared, second = yield from answer_to(prepared, request, held)
+    if _goes_on_as_if_run(prepared, second):
+        return prepared, _with_guesses(prepared, draft)
+    return prepared, second
 
 
-def make_call(prepared: Prepared, draft: Draft, names: Sequence[str]) -> Deciding[Ending]:
-    """For a model that made no call where one is required."""
-    prepared.record.mending.append("forced")
-    call = yield from force_call(prepared, "force", prepared.request, names, draft.reasoning)
-    if isinstance(call, BrokenCall) and call.cut:
-        prepared.record.calls.append("cut_off")
-        return Ending(cut=True)
-    slot = _judge(prepared, call)
-    if slot.finding:  # a keyword that no grammar enforces
-        slot = yield from _constrain(prepared, Draft(reasoning=draft.reasoning), slot, keep_values=False)
-    return _deliverable(prepared, [replace(slot, outcome="forced")])
+def _goes_on_as_if_run(prepared: Prepared, draft: Draft) -> bool:
+    """Whether the draft is plain words that neither ask nor decline, and so take no call back."""
+    if draft.calls or draft.cut or not draft.text.strip():
+        return False
+    return not declines(draft.text) and not prepared.markup.leftover(draft.text, prepared.sent)
 
 
-def _wanted(prepared: Prepared, draft: Draft) -> list[ParsedCall | BrokenCall]:
-    """Without the calls that were cut off, or that the caller ruled out."""
+def _with_guesses(prepared: Prepared, draft: Draft) -> Draft:
+    """The draft as it was written, with a doubt on each call that has an undeclared argument."""
+    slots = []
+    for slot in draft.slots:
+        call = slot.call
+        checker = prepared.contract.checkers.get(call.name or "")
+        if isinstance(call, ParsedCall) and checker and undeclared(call.arguments, checker.schema, checker.rules):
+            call = structs.replace(call, doubt=call.doubt or _GUESSED)
+        slots.append(replace(slot, call=call))
+    return replace(draft, slots=tuple(slots))
+
+
+def doubtful(prepared: Prepared, draft: Draft) -> Objection | None:
+    """A call that the model may not have meant as it was read. The model is shown that reading."""
+    notes = {place: _DOUBT_NOTE.format(doubt=slot.doubt) for place, slot in enumerate(draft.slots) if slot.doubt}
+    if not notes:
+        return None
+    remedy = partial(about_calls, prepared, draft, "confirm", notes)
+    return Objection("confirm", remedy, partial(_without_doubts, prepared, draft), step="confirm")
+
+
+def _without_doubts(prepared: Prepared, draft: Draft) -> Draft:
+    sure = tuple(slot for slot in draft.slots if not slot.doubt)
+    doubted = [slot for slot in draft.slots if slot.doubt]
+    is_begun = draft.begun is not None and draft.slots[0].doubt
+    if is_begun or not (sure or draft.text.strip()):
+        prepared.record.calls.append("invalid")
+        raise InvalidToolCall(
+            f"The call to {label(doubted[0].call)} that {prepared.name} wrote is in doubt and must not be run. "
+            f"In the words for the model: {doubted[0].doubt}."
+        )
+    note_dropped(prepared, len(doubted), "were in doubt")
+    given_up = (*draft.given_up, *(label(slot.call) for slot in doubted))
+    return replace(draft, slots=sure, text="", preface=with_quoted(draft, doubted), given_up=given_up)
+
+
+def invalid(prepared: Prepared, draft: Draft) -> Objection | None:
+    """A call with a fault that the model has not been told of. It may correct the call, ask, or give up in words."""
+    if all(slot.is_told for slot in draft.slots if slot.finding):
+        return None
+    notes = {place: _note(slot) for place, slot in enumerate(draft.slots) if slot.finding}
+    remedy = partial(about_calls, prepared, draft, "retry", notes)
+    return Objection("retry", remedy, lambda: draft, _MOST_RETRIES, step="retried")
+
+
+def still_invalid(prepared: Prepared, draft: Draft) -> Objection | None:
+    """A call whose fault has outlasted the retries. A constraint comes next, where one may act."""
+    faulty = [slot for slot in draft.slots if slot.finding]
+    if not faulty:
+        return None
+    can_help = len(faulty) <= _MOST_CONSTRAINED and any(_tool_to_force(prepared, slot) for slot in faulty)
+    remedy = partial(_constrain_all, prepared, draft)
+    return Objection("constrain", remedy, partial(_passed_or_error, prepared, draft), limit=int(can_help))
+
+
+def _note(slot: Slot) -> str:
+    return _INVALID_NOTE.format(finding=slot.finding)
+
+
+def _may_choose_values(prepared: Prepared, name: str, slot: Slot) -> bool:
+    """Whether the caller has asked for a valid call at any price."""
+    return prepared.contract.forced or name in prepared.contract.strict or slot.outcome == "forced"
+
+
+def _tool_to_force(prepared: Prepared, slot: Slot) -> str | None:
+    """The tool that the model chose, if a constraint may mend its call. No other tool's name is ever forced."""
     contract = prepared.contract
-    record = prepared.record
-    whole = [call for call in draft.calls if not (isinstance(call, BrokenCall) and call.cut)]
-    record.calls += ["cut_off"] * (len(draft.calls) - len(whole))
-    wanted = whole
-    if contract.forced:
-        wanted = [call for call in whole if _aims_at(call, contract.callable)]
-        if wanted and prepared.request.parallel_calls:  # siblings with no known name may yet be mended
-            wanted = [call for call in whole if call.name in contract.callable or call.name not in contract.checkers]
-    if not prepared.request.parallel_calls:
-        wanted = wanted[:1]
-    dropped = len(whole) - len(wanted)
-    if dropped:
-        record.calls += ["dropped"] * dropped
-        record.notices["calls_dropped"] = f"{dropped} broke `tool_choice` or `parallel_tool_calls`"
-    return wanted
+    call = slot.call
+    if call.name is not None:
+        names = [call.name] if call.name in contract.callable else []
+    else:
+        names = [name for name in contract.callable if name in call.raw]
+        if not names and contract.forced:
+            names = list(contract.callable)
+    if len(names) != 1:
+        return None
+    if isinstance(call, BrokenCall) or _may_choose_values(prepared, names[0], slot):
+        return names[0]
+    return None
 
 
-def _aims_at(call: ParsedCall | BrokenCall, names: Sequence[str]) -> bool:
-    """Small models copy their prompt's example, and then there is nothing to mend."""
-    if call.name is None:
-        return any(name in call.raw for name in names)
-    return call.name in names
-
-
-def _judge(prepared: Prepared, call: ParsedCall | BrokenCall) -> _Slot:
-    if isinstance(call, BrokenCall):
-        return _Slot(call, f"it cannot be read: {call.problem.rstrip('.')}")
-    contract = prepared.contract
-    prepared.record.recoveries += call.recoveries
-    if call.name not in contract.callable:
-        return _Slot(call, contract.finding(call.name, call.arguments))
-    checker = contract.checkers[call.name]
-    arguments = as_declared(call.name, call.arguments, checker.schema, checker.rules)
-    finding = checker.finding(arguments)
-    if finding is None and arguments == call.arguments:
-        return _Slot(call, outcome="recovered" if call.recoveries else "valid")
-    if finding:
-        coerced = coerce(arguments, checker)
-        if not isinstance(coerced, dict):
-            return _Slot(structs.replace(call, arguments=arguments), f"its arguments do not fit the schema: {finding}")
-        # A decoded string may hold misspelt keys of its own.
-        arguments = as_declared(call.name, coerced, checker.schema, checker.rules)
-        if checker.finding(arguments):
-            arguments = coerced
-    prepared.record.mending.append("coerced")
-    return _Slot(structs.replace(call, arguments=arguments), outcome="coerced")
-
-
-def _correct(prepared: Prepared, draft: Draft, slots: list[_Slot]) -> Deciding[list[_Slot] | Ending]:
-    """New attempts that are shown the errors. Only their calls are used, so nothing already said is contradicted."""
-    contract = prepared.contract
-    request = prepared.request
-    tried = slots
-    for _ in range(_CORRECTIONS):
-        prepared.record.mending.append("retried")
-        request = after_calls(request, draft, [(slot.call, slot.note) for slot in tried])
-        draft = yield from ask(Attempt("retry", request))
-        tried = [_judge(prepared, call) for call in draft.calls]
-        slots = _with_offers(slots, tried, contract)
-        unknown = [slot for slot in slots if _is_unknown(slot.call, contract)]
-        if not unknown or not tried:
-            break
-    if not unknown or draft.calls or draft.cut or not draft.text.strip():
-        return slots
-    known = [slot for slot in slots if not _is_unknown(slot.call, contract)]
-    if known:  # it was told that they will run, and has given up only the others
-        prepared.record.calls += ["dropped"] * len(unknown)
-        prepared.record.notices["calls_dropped"] = f"{len(unknown)} named no offered tool"
-        return known
-    if not (contract.forced or contract.answer or prepared.owed):
-        # Told that there is no such tool, it has answered without one, as it would have after an agent's error.
-        prepared.record.calls += ["dropped"] * len(slots)
-        prepared.record.notices["calls_dropped"] = f"{len(slots)} named no offered tool; the model answered in words"
-        return Ending(f"\n\n{draft.text}" if draft.said else draft.text)
-    return slots
-
-
-def _is_unknown(call: ParsedCall | BrokenCall, contract: Contract) -> bool:
-    return isinstance(call, ParsedCall) and call.name not in contract.callable
-
-
-def _with_offers(slots: list[_Slot], tried: list[_Slot], contract: Contract) -> list[_Slot]:
-    """A call with a sound name chooses first, since one without may take any offer."""
-    accepted = [_identity(slot.call) for slot in slots if slot.finding is None]
-    offers = [slot for slot in tried if slot.call.name in contract.callable and _identity(slot.call) not in accepted]
-    offers.sort(key=lambda offer: offer.finding is not None)
-    faulty = [place for place, slot in enumerate(slots) if slot.finding]
-    faulty.sort(key=lambda place: slots[place].call.name not in contract.callable)
-    filled = list(slots)
-    for place in faulty:
-        call = slots[place].call
-        for offer in offers:
-            if offer.call.name != call.name and call.name in contract.callable:
-                continue
-            offers.remove(offer)
-            if offer.finding is None:
-                filled[place] = _Slot(offer.call, outcome="retried")
-            elif _is_unknown(call, contract):  # it has found its tool, and a constraint can see to the rest
-                filled[place] = offer
-            break
-    return filled
-
-
-def _constrain(prepared: Prepared, draft: Draft, slot: _Slot, *, keep_values: bool) -> Deciding[_Slot]:
-    contract = prepared.contract
-    written = slot.call
-    name = _meant(contract, written)
-    if name is None:
-        return slot
-    prepared.record.mending.append("constrained")
-    request = after_calls(prepared.request, draft, [(written, slot.note)])
-    may_change = not keep_values or name in contract.strict
-    kept = {} if may_change else _valid_arguments(written, contract.checkers[name])
-    call = yield from force_call(prepared, "constrain", request, [name], kept=kept)
-    forced = _judge(prepared, call)
-    if forced.finding or not isinstance(forced.call, ParsedCall):
-        return slot
-    if keep_values:
-        valid, invalid = _changes(written, forced.call, contract.checkers[name])
-        if valid and not may_change:
-            return replace(slot, finding=f"{slot.finding}. Forcing would have changed its value at {valid[0]}")
-        if valid or invalid:
-            paths = " ".join(invalid + valid)
-            earlier = prepared.record.notices.get("value_replaced", "")
-            prepared.record.notices["value_replaced"] = f"{earlier} {name}: {paths}".strip()[:300]
-    return _Slot(forced.call, outcome="constrained")
+def _constrain_all(prepared: Prepared, draft: Draft) -> Revising:
+    slots = list(draft.slots)
+    for place, slot in enumerate(draft.slots):
+        name = _tool_to_force(prepared, slot) if slot.finding else None
+        if name is None:
+            continue
+        prepared.record.mending.append("constrained")
+        request = after_calls(prepared.request, draft, [(slot.call, _note(slot))])
+        kept = _valid_arguments(slot.call, prepared.contract.checkers[name])
+        call = yield from force_call(prepared, "constrain", request, [name], kept=kept)
+        slots[place] = _if_faithful(prepared, slot, checked(prepared, call))
+    return prepared, replace(draft, slots=tuple(slots))
 
 
 def _valid_arguments(written: ParsedCall | BrokenCall, checker: Checker) -> Json:
@@ -210,63 +169,43 @@ def _valid_arguments(written: ParsedCall | BrokenCall, checker: Checker) -> Json
     return {key: value for key, value in written.arguments.items() if key not in faulty and value is not None}
 
 
-def _changes(written: ParsedCall | BrokenCall, forced: ParsedCall, checker: Checker) -> tuple[list[str], list[str]]:
-    """Where forcing changed a value: one that was valid, and one that the model had been told was not."""
+def _if_faithful(prepared: Prepared, slot: Slot, forced: Slot) -> Slot:
+    """The constrained call if it is valid and keeps what the model meant, or else the slot as it was."""
+    written = slot.call
+    call = forced.call
+    slot = replace(slot, is_told=True)
+    if forced.finding or not isinstance(call, ParsedCall):
+        return slot
     if isinstance(written, BrokenCall):
-        changed = changed_in_text(written.raw, forced.arguments)
-        return [changed] if changed else [], []
-    faulty = checker.faulty_paths(written.arguments)
-    valid = []
-    gone = [key for key in written.arguments if key not in forced.arguments]
-    invalid = [pointer((key,)) for key in gone if (key,) not in faulty and written.arguments[key] is not None]
-    for path in changed_values(written.arguments, forced.arguments, checker.reduced):
-        if path in faulty:
-            invalid.append(pointer(path))
-        else:
-            valid.append(pointer(path))
-    return valid, invalid
+        may_choose = _may_choose_values(prepared, call.name, slot)
+        if not says_the_same(written.raw, call.name, call.arguments, may_add=may_choose):
+            return replace(slot, finding=f"{slot.finding}. A constraint would have changed its values")
+    else:
+        harmed, replaced = changed_paths(written.arguments, call.arguments, prepared.contract.checkers[call.name])
+        if harmed:
+            return replace(slot, finding=f"{slot.finding}. A constraint would have changed {pointer(harmed[0])}")
+        if replaced:
+            prepared.record.notices["value_replaced"] = f"{call.name}: {' '.join(map(pointer, replaced))}"[:300]
+    return Slot(structs.replace(call, doubt=None), outcome="constrained")
 
 
-def _meant(contract: Contract, call: ParsedCall | BrokenCall) -> str | None:
-    """The tool that the model chose. Another tool's name is never forced on it."""
-    if call.name is not None:
-        return call.name if call.name in contract.callable else None
-    mentioned = [name for name in contract.callable if name in call.raw]
-    if not mentioned and contract.forced:
-        mentioned = list(contract.callable)
-    return mentioned[0] if len(mentioned) == 1 else None
-
-
-def _deliverable(prepared: Prepared, slots: list[_Slot]) -> Ending:
-    calls = []
-    outcomes: list[CallOutcome] = []
-    for slot in slots:
-        call = slot.call
-        may_pass = prepared.entry.on_invalid_call == "pass" and call.name not in prepared.contract.strict
-        if isinstance(call, BrokenCall) or (slot.finding and not may_pass):
+def _passed_or_error(prepared: Prepared, draft: Draft) -> Draft:
+    for slot in draft.slots:
+        if slot.finding and not _may_pass(prepared, slot.call):
             prepared.record.calls.append("invalid")
-            target = f" to `{call.name[:100]}`" if call.name else ""
+            target = f" to {label(slot.call)}" if slot.call.name else ""
             cause = f"{prepared.name} wrote a tool call{target} that stayed invalid after mending"
             raise InvalidToolCall(
                 f"{cause}, because {slot.finding}. A clearer tool description, fewer tools or a larger model may help.",
                 public=f"{cause}.",
             )
-        _note_undeclared(prepared, call)
-        text = jsontext.as_written(call.arguments, call.raw)
-        calls.append(Call(ToolCall(new_id("call_"), call.name, call.arguments), text, slot.finding))
-        outcomes.append("passed_invalid" if slot.finding else slot.outcome)
-    return Ending(calls=tuple(calls), outcomes=tuple(outcomes))
+    return draft
 
 
-def _note_undeclared(prepared: Prepared, call: ParsedCall) -> None:
-    """The tool will most likely ignore such a key, and with it what the model meant."""
-    checker = prepared.contract.checkers.get(call.name)
-    count = checker and undeclared(call.arguments, checker.schema, checker.rules)
-    if count:
-        prepared.record.notices["undeclared_arguments"] = f"{count} in a call to {call.name}"
-
-
-def _identity(call: ParsedCall | BrokenCall) -> tuple[str | None, Json | str]:
-    if isinstance(call, ParsedCall):
-        return call.name, call.arguments
-    return call.name, call.raw
+def _may_pass(prepared: Prepared, call: ParsedCall | BrokenCall) -> bool:
+    """Where some tools are ruled out, no other name is passed: the client still has them, and may match loosely."""
+    contract = prepared.contract
+    if prepared.entry.on_invalid_call != "pass" or isinstance(call, BrokenCall) or call.name in contract.strict:
+        return False
+    is_limited = prepared.entry.tools is not None or len(contract.callable) < len(contract.checkers)
+    return call.name in contract.callable or not is_limited

@@ -1,13 +1,32 @@
-"""Extends a history with a reply that was not accepted, and tells the model why."""
+"""Sends a draft back to the model: extends the history with it, and tells the model why it was not accepted."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
 
 from msgspec import structs
 
-from rawgate.attempts.base import Draft
-from rawgate.core.events import Call
-from rawgate.core.request import Message, Request, ToolCall
+from rawgate.attempts.base import Attempt, Draft, Held, Prepared, Purpose, Revising, ask
+from rawgate.core.request import Message, Part, Request, ToolCall
 from rawgate.parsing.events import BrokenCall, ParsedCall
+
+_ACCEPTED = "This call was accepted and will run. Do not repeat it."
+
+
+def about_calls(prepared: Prepared, draft: Draft, purpose: Purpose, notes: Mapping[int, str]) -> Revising:
+    """Asks again with a note on each call that is held, by its place. The other calls stand."""
+    sound = {place: _ACCEPTED for place, slot in enumerate(draft.slots) if not slot.finding}
+    told = [(draft.slots[place].call, note) for place, note in sorted({**sound, **notes}.items())]
+    request = after_calls(prepared.request, draft, told)
+    return answer_to(prepared, request, Held(draft, purpose, frozenset(notes)))
+
+
+def about_answer(prepared: Prepared, draft: Draft, purpose: Purpose, note: str) -> Revising:
+    return answer_to(prepared, after_answer(prepared.request, draft.text, note), Held(draft, purpose))
+
+
+def answer_to(prepared: Prepared, request: Request, held: Held) -> Revising:
+    second = yield from ask(Attempt(held.purpose, request))
+    return replace(prepared, request=request), replace(second, held=held)
 
 
 def after_calls(request: Request, draft: Draft, notes: Sequence[tuple[ParsedCall | BrokenCall, str]]) -> Request:
@@ -31,15 +50,17 @@ def after_calls(request: Request, draft: Draft, notes: Sequence[tuple[ParsedCall
     return structs.replace(request, messages=(*request.messages, *added))
 
 
-def after_held(request: Request, draft: Draft, notes: Sequence[tuple[Call, str]]) -> Request:
-    """For valid calls that a guard has held back."""
-    written = []
-    for event, note in notes:
-        assert isinstance(event.call.arguments, dict)
-        written.append((ParsedCall(event.call.name, event.call.arguments, ""), note))
-    return after_calls(request, draft, written)
-
-
 def after_answer(request: Request, text: str, note: str) -> Request:
     added = (Message("assistant", (text,)), Message("user", (note,)))
     return structs.replace(request, messages=request.messages + added)
+
+
+def with_results_as_words(request: Request, note: str) -> Request:
+    """The last results and a note become the user's words. In its own format, a result makes some models call."""
+    earlier = list(request.messages)
+    parts: list[Part] = [note]
+    while earlier[-1].role == "tool":
+        result = earlier.pop()
+        others = [part for part in result.parts if not isinstance(part, str)]
+        parts[:0] = [f"The function {result.name} returned: {result.text}\n", *others]
+    return structs.replace(request, messages=(*earlier, Message("user", tuple(parts))))

@@ -8,7 +8,7 @@ from rawgate.checking.reading import Reading, diff, quoted
 from rawgate.checking.turns import LIMA, OSLO, QUESTION, TOOLS, as_history
 from rawgate.core.request import Message, Request
 from rawgate.families.spec import Family
-from rawgate.parsing.forms import compile_forms, literal
+from rawgate.parsing.markup.forms import compile_forms, literal
 from rawgate.prompt.template import Template
 
 _SYSTEM = Message("system", ("Keep your answers short.",))

@@ -7,7 +7,7 @@ from rawgate.checking.reading import Call, Reading, Sample, split_at_stops
 from rawgate.core.request import Json, Message, Request, Tool, ToolCall
 from rawgate.families.spec import Family
 from rawgate.families.syntax import spellings
-from rawgate.parsing.forms import MARKER, literal
+from rawgate.parsing.markup.forms import MARKER, literal
 from rawgate.parsing.writing import open_answer, write_calls, write_reasoning
 from rawgate.prompt.template import Template
 

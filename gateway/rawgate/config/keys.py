@@ -123,9 +123,9 @@ class ModelConfig(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True)
     must_call: tuple[str, ...] = ()
     """Tools that must have succeeded before the model may answer in words. See
     docs/guardrails.md#calls-that-must-be-made."""
-    on_missing_call: Literal["force", "error"] = "force"
-    """For a tool of `must_call` that was never called: `force` makes the model call it; `error` tells the model, and
-    then gives a 422."""
+    on_missing_call: Literal["force", "error"] = "error"
+    """For a tool of `must_call` that was never called: `error` tells the model, and then gives a 422; `force` makes
+    the model call it, with arguments that it may have to make up."""
     requires: dict[str, tuple[str, ...]] = field(default_factory=dict)
     """For each tool or pattern, the tools that must have succeeded before it. See docs/guardrails.md#calls-in-order."""
     approve: tuple[str, ...] = ()

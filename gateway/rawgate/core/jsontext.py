@@ -69,7 +69,7 @@ def dumps(value: Any) -> str:
 def as_written(value: Any, source: str) -> str:
     """As `dumps`, with each fraction spelled as in the text that the value was read from: a float holds 17 digits."""
     text = dumps(value)
-    if not _holds_float(value):
+    if not holds_float(value):
         return text
     spellings: dict[float, set[str]] = defaultdict(set)
     for word in _WRITTEN_FRACTION.findall(source):
@@ -83,11 +83,11 @@ def as_written(value: Any, source: str) -> str:
     return _STRING_OR_FRACTION.sub(respell, text)
 
 
-def _holds_float(value: Any) -> bool:
+def holds_float(value: Any) -> bool:
     if isinstance(value, dict):
-        return any(map(_holds_float, value.values()))
+        return any(map(holds_float, value.values()))
     if isinstance(value, list):
-        return any(map(_holds_float, value))
+        return any(map(holds_float, value))
     return isinstance(value, float)
 
 

@@ -20,17 +20,18 @@ Verdict = Literal["approved", "refused", "expired", "withdrawn"]
 Change = Literal[
     "removed", "shortened", "changed", "inserted", "trimmed", "reasoning_dropped", "unanswered", "not_rendered", "cut",
 ]  # fmt: skip
-Mending = Literal["coerced", "retried", "constrained", "forced", "in_words"]
+Mending = Literal["coerced", "retried", "constrained", "forced", "in_words", "confirm"]
 Guard = Literal[
     "repetition", "tool_loop", "deadline", "stall", "greedy_thinking", "reasoning_budget", "output_limit",
     "empty_reply", "max_steps", "must_call", "tool_allow_list", "memory_budget", "no_room", "requires", "approval",
+    "leftovers",
 ]  # fmt: skip
 Notice = Literal[
     "trimmed", "escaped", "calls_dropped", "call_as_text", "invalid_call_passed", "schema_keyword_ignored",
     "bare_json_mode", "part_not_shown", "recalibrated", "large_tools", "thinking_off", "tools_left_out",
     "window_ignored", "window_grown",
     "failed_over", "tool_search", "header_removed", "text_withheld", "result_without_call", "null_result",
-    "value_replaced", "undeclared_arguments", "other_format", "reasoning_in_answer", "usage_estimated",
+    "value_replaced", "undeclared_arguments", "other_format", "usage_estimated",
 ]  # fmt: skip
 
 

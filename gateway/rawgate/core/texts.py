@@ -1,7 +1,7 @@
 """Small operations on text that arrives in pieces, and on the text inside JSON."""
 
 import re
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Iterator
 from functools import lru_cache
 from typing import Any
 
@@ -33,3 +33,12 @@ def map_strings(value: Any, change: Callable[[str], str]) -> Any:
     if isinstance(value, dict):
         return {change(key): map_strings(item, change) for key, item in value.items()}
     return [map_strings(item, change) for item in value] if isinstance(value, list) else value
+
+
+def strings_in(value: Any) -> Iterator[str]:
+    """Every string of a JSON value, without the keys."""
+    if isinstance(value, str):
+        yield value
+    elif isinstance(value, dict | list):
+        for item in value.values() if isinstance(value, dict) else value:
+            yield from strings_in(item)

@@ -46,6 +46,7 @@ class Syntax(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     reasoning: str | None = None  # around $text
     interleaved: bool = False  # reasoning may open again later in the turn
     answer: str | None = None  # around $text, where answers have a wrapper
+    conclusion: str | None = None  # around $text, where only an answer after reasoning has one
     ignore: tuple[str, ...] = ()  # markers between messages that say nothing
     section: str | None = None  # around $calls, where one wrapper holds all calls
     call: str | tuple[str, ...] | None = None  # of several patterns, the first is written
@@ -61,6 +62,7 @@ class Syntax(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     def __post_init__(self) -> None:
         _check("reasoning", self.reasoning, ("text", "word"), ("text",))
         _check("answer", self.answer, ("text", "word"), ("text",))
+        _check("conclusion", self.conclusion, ("text",), ("text",))
         _check("section", self.section, ("calls",), ("calls",))
         _check("arguments.pair", self.arguments.pair, _PAIR_HOLES, ("key", "value"))
         for pattern in self.call_patterns:

@@ -8,7 +8,7 @@ from rawgate.families.syntax import Arguments, Hole, spellings
 from rawgate.grammars.pairs import Pairs, fill
 from rawgate.grammars.rules import Rules, row, text
 from rawgate.grammars.values import Values, choices
-from rawgate.parsing.objects import PYTHON
+from rawgate.parsing.calls.objects import PYTHON
 
 _NO_ARGUMENTS: Json = {"type": "object", "properties": {}}
 

@@ -5,8 +5,8 @@ from rawgate.families.syntax import Arguments, Hole, Spelling, Syntax, spellings
 from rawgate.grammars.rules import Rules, row, text
 from rawgate.grammars.strings import Characters
 from rawgate.grammars.values import FREE_KEY, Values, choices, members, string
-from rawgate.parsing.declared import json_type
-from rawgate.parsing.forms import compile_forms, firsts
+from rawgate.parsing.markup.forms import compile_forms, firsts
+from rawgate.parsing.values.declared import json_type
 
 _INITIALS = {"object": "{", "array": "[", "boolean": "tf", "integer": "-0123456789", "number": "-0123456789"}
 

@@ -11,11 +11,12 @@ from rawgate.schemas.readings import python_literal
 _LABEL = r"""\\?["']? ?[:=] ?\\?["']?"""  # also in JSON that stands inside a string
 _TIMES = "took|elapsed|duration|latency|time|timestamp|runtime|uptime|walltime"
 _UNITS = "[mun]?s|secs?|seconds|millis|milliseconds|taken|spent|elapsed|time|utc|unix"  # not `time_left`
+_EXCHANGE = "req|request|response|trace|span|correlation|chunk|call|query|search|execution|invocation|operation"
 # What differs from one run to the next although nothing has happened. A bare number is a count, and stays.
 _FRESH = re.compile(
     "|".join([
-        rf"(?:(?<![A-Za-z])(?i:id|uuid|pid|nonce|etag|ts)|(?<=[a-z])I[dD]){_LABEL}[\w.-]{{1,80}}",
-        r"\b(?i:p?id) #?[A-Za-z_-]{0,20}\d[\w-]{0,60}",
+        rf"(?<![A-Za-z])(?i:(?:{_EXCHANGE})[ _-]?(?:uu)?id|pid|nonce|etag|ts){_LABEL}[\w.-]{{1,80}}",
+        rf"\b(?i:pid|(?:{_EXCHANGE})(?: id)?) #?[A-Za-z_-]{{0,20}}\d[\w-]{{3,60}}",
         rf"(?:(?<![A-Za-z])(?i:(?:{_TIMES})(?:_(?:{_UNITS}))?|(?:{_TIMES})(?!s\b)(?:{_UNITS}))"
         rf"|_(?:ms|at|time)|(?<=[a-z])(?:Ms|At|Time)){_LABEL}[\d.]+",
         rf"\b(?i:created|updated|modified|date|now|epoch){_LABEL}1\d{{9}}[\d.]*",
@@ -24,11 +25,18 @@ _FRESH = re.compile(
         r"\b(?:took|in|after) [\d.]{1,12} ?(?:s|secs?|seconds?)\b",
         r"\b(?:\d{1,3}m)?\d{1,9}\.\d{1,9} ?(?:s|secs?|seconds?)\b",
         r"\b\d{1,9}(?:\.\d{1,9})? ?(?:[mµun]s|milliseconds)\b",
-        r"\b[0-9a-fA-F]{8}(?:-[0-9a-fA-F]{4}){3}-[0-9a-fA-F]{12}\b",
         r"\bat 0x[0-9a-fA-F]{6,16}\b",
         r"\b(?:req|call|run|trace|msg)[_-][A-Za-z0-9]{6,64}\b",
     ])
 )  # fmt: skip
+# Any other id names something that the call has made, unless it has made nothing.
+_ANY_ID = re.compile(
+    rf"(?:(?<![A-Za-z])(?i:id|uuid)|(?<=[a-z])I[dD])(?:{_LABEL}| #?)[\w.-]{{1,80}}"
+    r"|\b[0-9a-fA-F]{8}(?:-[0-9a-fA-F]{4}){3}-[0-9a-fA-F]{12}\b"
+)
+_FOUND_NOTHING = re.compile(
+    r"""(?i)(?:rows|results|items|matches|hits|data)\\?["']?: ?\[\]|\bno (?:match|result)|not found"""
+)
 # A heading or a comment is a file's own text, and a count of none is no failure.
 _FAILURE = re.compile(
     r"[^\w#/]{0,8}(?:(?:(?:[\w.]{0,80}[._]|(?:mcp|http|api) )?(?:error|exception)|[\w.]{1,80}(?-i:Error|Exception)"
@@ -48,7 +56,10 @@ _LONGEST_READ = 65_536  # characters; a longer result is no error report
 def gist(result: Message) -> list[object]:
     """Equal for two results that say the same."""
     images = [part for part in result.parts if isinstance(part, Image)]
-    return [_FRESH.sub("", result.text), *images]
+    text = _FRESH.sub("", result.text)
+    if has_failed(result) or _FOUND_NOTHING.search(text, 0, _HEAD):
+        text = _ANY_ID.sub("", text)
+    return [text, *images]
 
 
 def has_failed(result: Message) -> bool:

@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from msgspec import Struct
 
 from rawgate.core.request import Json
-from rawgate.parsing.forms import MARKER
+from rawgate.parsing.markup.forms import MARKER
 
 _HOLES: dict[str, str] = {}
 

@@ -16,7 +16,7 @@ from rawgate.models.choice import Choice
 from rawgate.models.meter import Meter, build_tokenizer
 from rawgate.models.templates import choose_template, without_written_examples
 from rawgate.models.window import Window
-from rawgate.parsing.markers import markers
+from rawgate.parsing.markup.markers import answer_markers, markers
 from rawgate.prompt.boundaries import turn_starts
 from rawgate.prompt.escaping import Escaper
 from rawgate.prompt.isolation import waiting
@@ -40,6 +40,11 @@ class Model:
     @property
     def family(self) -> Family:
         return self.choice.family
+
+    @property
+    def markers(self) -> tuple[str, ...]:
+        """Those of its output and of its template, which have no place in an answer."""
+        return answer_markers(self.family) + self.escaper.written
 
     def as_sent(self, prompt: Prompt) -> Prompt:
         """With exactly one BOS once the backend has added its own."""

@@ -16,6 +16,7 @@ Recovery = Literal[
     "name_spelling", "other_keys", "arguments_as_string", "missing_arguments", "free_text",
     "trailing_comma", "missing_comma", "unquoted_key", "key_separator", "other_quotes", "python_literal",
     "raw_control_character", "invalid_escape", "unquoted_string", "unclosed_string", "stray_quote", "unclosed_value",
+    "open_code", "open_reasoning", "name_namespace", "garbled_closer", "kept_backslashes",
 ]  # fmt: skip
 Recoveries = list[Recovery]
 
@@ -28,6 +29,7 @@ class ParsedCall(Struct, frozen=True):
     raw: str  # as the model wrote it
     recoveries: tuple[Recovery, ...] = ()
     family: str | None = None  # another family, whose format it has
+    doubt: str | None = None  # why the model may not have meant it so, in words for the model
 
 
 class BrokenCall(Struct, frozen=True):

@@ -7,16 +7,16 @@ from collections.abc import Sequence
 from rawgate.core.events import Reasoning, Text
 from rawgate.core.request import Tool
 from rawgate.families.syntax import Syntax
-from rawgate.parsing.bare import BareReader
-from rawgate.parsing.calls import CallReader
+from rawgate.parsing.calls.bare import BareReader
+from rawgate.parsing.calls.drafts import DraftReader
+from rawgate.parsing.calls.foreign import ForeignReader
+from rawgate.parsing.calls.marked import CallReader
+from rawgate.parsing.calls.mentions import call_is_mentioned
 from rawgate.parsing.cursor import SHORT, Allowance, Cursor, Read
-from rawgate.parsing.drafts import DraftReader
 from rawgate.parsing.events import BrokenCall, Found, Parsed, Recoveries, joined
-from rawgate.parsing.foreign import ForeignReader
-from rawgate.parsing.forms import Tokens, compile_forms, literal
-from rawgate.parsing.landmarks import Strays, landmarks
-from rawgate.parsing.matching import Matcher
-from rawgate.parsing.mentions import call_is_mentioned
+from rawgate.parsing.markup.forms import Tokens, compile_forms, literal
+from rawgate.parsing.markup.landmarks import Strays, landmarks
+from rawgate.parsing.markup.matching import Matcher
 from rawgate.parsing.prose import Prose
 
 _TICKS = {"`": re.compile("`*"), "~": re.compile("~*")}
@@ -29,7 +29,8 @@ class Parser:
     """Reads one generation. The end of `prompt` says whether it begins inside reasoning.
 
     `unmarked=False` leaves calls with no opening marker as text. `stripped` holds the markers that the backend erases.
-    `foreign=True` also reads calls in the formats of other built-in families.
+    `foreign=True` also reads calls in the formats of other built-in families. `thinking=True` says that the model was
+    asked to reason.
     """
 
     def __init__(
@@ -41,6 +42,7 @@ class Parser:
         unmarked: bool = True,
         stripped: frozenset[str] = frozenset(),
         foreign: bool = False,
+        thinking: bool = False,
     ) -> None:
         forms = compile_forms(family, stripped)
         self._forms = forms
@@ -56,6 +58,8 @@ class Parser:
         self._called = False
         self._call_start: int | None = None
         self._may_think = True
+        self._thinking = thinking
+        self._concluding = False  # inside the wrapper of an answer that follows reasoning
         self._rereads = Allowance()  # a false start is read again as text
         self._idle = False  # in the middle of a line, with nothing held back
 
@@ -163,7 +167,8 @@ class Parser:
         closers = self._forms.answer.closes
         next_message = yield from self._match.take(end + start for end in closers for start in self._forms.ignored)
         if not next_message:
-            return (yield from self._match.ends_with(closers))
+            last = self._forms.conclusion.closes if self._concluding else ()
+            return (yield from self._match.ends_with(closers + last))
         # Code that was left open ends with its message.
         self._prose.fence = ""
         self._prose.inline = ""
@@ -185,6 +190,10 @@ class Parser:
         if wrapped:
             prose.wrapper()
             return True
+        concluded = yield from self._conclusion_marker()
+        if concluded:
+            prose.marker()
+            return True
         if opening:
             closed = yield from match.take(forms.reasoning.closes)
             if closed:
@@ -194,6 +203,16 @@ class Parser:
         if stray:
             self.recoveries.append("stray_closer")
         return stray
+
+    def _conclusion_marker(self) -> Read[bool]:
+        """Take such a tag only at the start or the end of an answer after reasoning. Elsewhere it is ordinary XML."""
+        wrapper = self._forms.conclusion
+        if self._concluding:
+            return (yield from self._match.ends_with(wrapper.closes))
+        if self._text.begun or not (self._thinking or self._thought.begun):
+            return False
+        self._concluding = yield from self._match.take(wrapper.opens)
+        return self._concluding
 
     def _marker_in_reasoning(self) -> Read[bool]:
         start = self._cursor.position
@@ -219,7 +238,8 @@ class Parser:
     def _answer_opens(self) -> Read[bool]:
         if self._thought.in_code:
             return False
-        opens = yield from self._match.sees(self._forms.answer.opens + self._forms.ignored)
+        concludes = self._forms.conclusion.opens if self._thought.after_sentence else ()
+        opens = yield from self._match.sees(self._forms.answer.opens + self._forms.ignored + concludes)
         if not opens:
             return False
         thinks_again = yield from self._match.sees(self._forms.reasoning.opens)

@@ -8,8 +8,8 @@ from typing import Any
 from rawgate.core.request import Json, ToolCall
 from rawgate.families.notations import bare_literal, python_literal
 from rawgate.families.syntax import Arguments, Hole, Spelling, Syntax, spellings
-from rawgate.parsing.declared import json_type
-from rawgate.parsing.forms import literal, split
+from rawgate.parsing.markup.forms import literal, split
+from rawgate.parsing.values.declared import json_type
 
 _BARE_KEY = re.compile(r"[\w@$.-]+( [\w@$.-]+)*")
 

@@ -3,7 +3,7 @@
 from functools import partial
 
 from rawgate.attempts.base import Attempt, Deciding, Draft, Ending, Prepared
-from rawgate.attempts.gates import after_refusal, needing_consent
+from rawgate.attempts.consent import after_refusal, needing_consent
 from rawgate.attempts.reply import completion, reply
 from rawgate.core.errors import CallRefused, ContextLengthExceeded
 from rawgate.core.events import Emit, Finish, Usage

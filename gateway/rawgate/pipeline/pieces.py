@@ -3,6 +3,7 @@
 from typing import Any
 
 from rawgate.attempts.base import Prepared
+from rawgate.guards.doubts import doubt_of
 from rawgate.parsing.parser import Parser
 from rawgate.parsing.preview import Growth, Preview
 from rawgate.pipeline.outlet import Outlet
@@ -52,9 +53,16 @@ class Pieces:
         open_key, grown = growth[-1]
         if not grown or not self._sound[open_key]:
             return  # a call with no long string is soon whole, and can then be mended freely
+        if not self._outlet.begun and self._is_in_doubt():
+            return
         for key, value in self._waiting:
             await self._outlet.add_to_call(name, key, self._escapes.restore_json(value))
         self._waiting.clear()
+
+    def _is_in_doubt(self) -> bool:
+        prepared = self._prepared
+        doubt = doubt_of(self._preview.call, self._outlet.said, "", prepared.sent, erased=prepared.markup.erased)
+        return doubt is not None
 
     def _is_sound(self, key: str, value: Any) -> bool:
         if key not in self._sound:

@@ -12,11 +12,13 @@ from rawgate.core.errors import InvalidRequest
 from rawgate.core.record import Record
 from rawgate.core.request import Constraints, Message, Request, Role
 from rawgate.families.spec import Family
+from rawgate.guards.leftovers import Markup
 from rawgate.guards.loss import unanswered_calls, with_missing_results
 from rawgate.guards.places import place_of_call
 from rawgate.guards.results import succeeded
 from rawgate.models.model import Model
-from rawgate.parsing.markers import readable_without
+from rawgate.parsing.markup.forms import compile_forms
+from rawgate.parsing.markup.markers import answer_markers, readable_without
 from rawgate.parsing.writing import close_reasoning
 from rawgate.pipeline.policy import allow_tools, early_tools, lift_greedy, limit_steps, owed_calls
 from rawgate.prompt.history import normalise
@@ -35,10 +37,14 @@ def prepare(request: Request, model: Model, record: Record) -> Prepared:
         record.trips["memory_budget"] = f"the window is {model.engine.window} tokens"
     if model.engine.withheld and request.tools:
         raise InvalidRequest(model.engine.withheld, "tools")
-    if model.engine.stripped and request.raw_prompt is None:
+    stripped = model.engine.stripped
+    if stripped and request.raw_prompt is None:
         request = with_defaults(model.family, request, model.entry.thinking, model.entry.keep_reasoning)
         request = _without_erased_markers(request, model, record)
     prepared = complete(request, model.name, model.entry, model.card, model.family, record, model.engine.constraints)
+    markup = replace(prepared.markup, markers=model.markers, erased=bool(stripped) and _erases_calls(model))
+    reasoning_end_erased = model.family.thinks == "always" and _erases_reasoning_end(model)
+    prepared = replace(prepared, markup=markup, reasoning_end_erased=reasoning_end_erased)
     if model.engine.unread and request.raw_prompt is None:
         prepared.lose(
             "tokens",
@@ -79,7 +85,21 @@ def complete(
     owed = owed_calls(request, entry)
     early = early_tools(request, entry, contract.callable)
     done = frozenset(succeeded(request.messages) if entry.requires else ())
-    prepared = Prepared(name, request, contract, owed, entry, family, constraints, record, early, done=done, sent=sent)
+    prepared = Prepared(
+        name=name,
+        request=request,
+        contract=contract,
+        owed=owed,
+        entry=entry,
+        family=family,
+        constraints=constraints,
+        record=record,
+        markup=Markup(answer_markers(family), family.reasoning or "", request.tools, contract.callable),
+        history=request.messages,
+        early=early,
+        done=done,
+        sent=sent,
+    )
     return _with_every_result(prepared)
 
 
@@ -137,22 +157,26 @@ def _with_every_result(prepared: Prepared) -> Prepared:
         place,
     )
     messages = normalise(with_missing_results(request.messages))
-    return replace(prepared, request=structs.replace(request, messages=messages))
+    return replace(prepared, request=structs.replace(request, messages=messages), history=messages)
 
 
 def _without_erased_markers(request: Request, model: Model, record: Record) -> Request:
     family = model.family
     if request.tools:
         _require_readable_calls(model)
-    erases_end = any(marker in close_reasoning(family) for marker in model.engine.stripped)
-    if not erases_end or not is_thinking(family, request):
-        return request
-    if family.thinks == "always":
-        record.notices["reasoning_in_answer"] = f"the backend erases the end of reasoning; {_remedy(model)}"
+    if family.thinks == "always" or not _erases_reasoning_end(model) or not is_thinking(family, request):
         return request
     record.notices["thinking_off"] = "the backend erases the end of reasoning, which would run into the answer"
     switches = {"enable_thinking": False, family.thinking_switch: False}
     return structs.replace(request, template_kwargs=request.template_kwargs | switches)
+
+
+def _erases_calls(model: Model) -> bool:
+    return compile_forms(model.family, model.engine.stripped).erased
+
+
+def _erases_reasoning_end(model: Model) -> bool:
+    return any(marker in close_reasoning(model.family) for marker in model.engine.stripped)
 
 
 def _without_header(messages: list[Message], record: Record) -> list[Message]:

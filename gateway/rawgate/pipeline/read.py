@@ -10,13 +10,15 @@ from rawgate.attempts.base import Attempt, Draft, Ended, Prepared
 from rawgate.core import jsontext
 from rawgate.core.events import Reasoning, Text
 from rawgate.core.stops import StopWords
+from rawgate.guards.doubts import with_doubts
+from rawgate.guards.leftovers import Holdback
 from rawgate.models.model import Model
 from rawgate.parsing.events import BrokenCall, NoCall, Parsed, ParsedCall
-from rawgate.parsing.markers import may_hold_a_call, opens_as_a_call
 from rawgate.parsing.parser import Parser
 from rawgate.pipeline.outlet import Outlet
 from rawgate.pipeline.pieces import Pieces
 from rawgate.prompt.prompt import Prompt
+from rawgate.prompt.thinking import is_thinking
 
 _REASONING_SHARE = 7 / 8  # of our own default limit, so that thinking cannot leave the answer empty
 _PATIENCE = 600  # characters of prose, where prose cannot be the reply
@@ -105,6 +107,7 @@ class _TurnReader(Reader):
         self, prompt: Prompt, attempt: Attempt, prepared: Prepared, model: Model, budget: float, outlet: Outlet
     ) -> None:
         contract = prepared.contract
+        self._prepared = prepared
         self._contract = contract
         self._record = prepared.record
         self._flow = attempt.flow
@@ -118,7 +121,11 @@ class _TurnReader(Reader):
             unmarked=bool(contract.callable),
             stripped=model.engine.stripped,
             foreign=bool(contract.callable),
+            thinking=is_thinking(model.family, attempt.request),
         )
+        self._holdback = Holdback(prepared.markup)
+        # Where the end of reasoning is erased, words are known to be the answer only after we have closed it.
+        self._all_is_reasoning = prepared.reasoning_end_erased and attempt.prefill is None
         self._model = model
         # The caller's stop words never go to the backend, so that they cannot shorten a call, reasoning or JSON.
         self._stops = StopWords(() if contract.answer else attempt.request.stop)
@@ -127,7 +134,8 @@ class _TurnReader(Reader):
         self._raw: list[str] = []
         self._text: list[str] = []
         self._reasoning: list[str] = []
-        self._calls: list[ParsedCall | BrokenCall] = []
+        self._calls: list[tuple[str, ParsedCall | BrokenCall]] = []  # each with the text since the last one
+        self._since_call = 0  # where that text begins in `_text`
         self._declined = False
         self._pieces: Pieces | None = None
         if prepared.early and attempt.flow != "nothing" and model.family.call_patterns and not outlet.begun:
@@ -142,7 +150,8 @@ class _TurnReader(Reader):
         self._tokens += tokens
         thoughts = len(self._reasoning)
         await self._route(self._parser.feed(text))
-        if self._pieces and not self._calls and not self.ended:
+        if self._pieces and self._parser.in_call and not self._calls and not self.ended:
+            await self._say_pending()
             await self._pieces.follow(self._parser)
         if self._parser.in_reasoning:
             self.reasoning_tokens += tokens
@@ -156,44 +165,51 @@ class _TurnReader(Reader):
     async def close(self, ended: Ended) -> Draft:
         await self._route(self._parser.close(ended == "length" or self.ended == "overthought"))
         await self._say(self._stops.flush())
-        self._note_doubts()
+        await self._say_pending()
+        self._note_slips()
         return Draft(
             self.ended or ended,
             text="".join(self._text),
             reasoning="".join(self._reasoning),
             raw="".join(self._raw),
-            calls=tuple(self._calls),
+            calls=self._with_doubts(),
             declined=self._declined,
             stop_word=self._stops.found,
             tokens=self._tokens,
+            ends_in_reasoning=self._parser.in_reasoning,
         )
 
-    def _note_doubts(self) -> None:
+    def _with_doubts(self) -> tuple[ParsedCall | BrokenCall, ...]:
+        if not self._calls:
+            return ()
+        events = [event for text, call in self._calls for event in (Text(text), call)]
+        events.append(Text("".join(self._text[self._since_call :])))
+        return tuple(with_doubts(events, self._prepared.sent, erased=self._prepared.markup.erased))
+
+    def _note_slips(self) -> None:
         record = self._record
         family = self._model.family
         record.recoveries += self._parser.recoveries
-        for call in self._calls:
+        for _, call in self._calls:
             if isinstance(call, ParsedCall) and call.family:
                 record.notices["other_format"] = (
                     f"a call has the format of `{call.family}`, not of `{family.name}`; check the model's `family`"
                 )
-        if self._contract.callable and may_hold_a_call(family, self._model.engine.stripped, self._text):
-            record.notices["call_as_text"] = "the backend erases call markers, and the answer has the shape of a call"
-        elif opens_as_a_call(self._contract.callable, self._text):
-            record.notices["call_as_text"] = "the answer begins with an unmarked call and goes on, so it stays text"
 
     async def _route(self, parsed: list[Parsed]) -> None:
         for item in parsed:
             if self.ended in ("stop", "abandoned"):
                 return
-            if isinstance(item, Text):
+            if isinstance(item, Text) and not self._all_is_reasoning:
                 await self._take_text(item.text)
-            elif isinstance(item, Reasoning):
+            elif isinstance(item, Text | Reasoning):
                 await self._think(self._escapes.restore(item.text))
             elif isinstance(item, NoCall):
                 self._declined = True
             else:
-                self._calls.append(self._restored(item))
+                await self._say_pending()
+                self._calls.append(("".join(self._text[self._since_call :]), self._restored(item)))
+                self._since_call = len(self._text)
 
     def _restored(self, call: ParsedCall | BrokenCall) -> ParsedCall | BrokenCall:
         restore = self._escapes.restore
@@ -221,6 +237,10 @@ class _TurnReader(Reader):
                 await self._outlet.think(text)
 
     async def _say(self, text: str) -> None:
+        """Words after a call wait for the review, since they may take it back or make up its result."""
         self._text.append(text)
-        if self._flow == "all":
-            await self._outlet.say(text)
+        if self._flow == "all" and not self._calls:
+            await self._outlet.say(self._holdback.feed(text))
+
+    async def _say_pending(self) -> None:
+        await self._outlet.say(self._holdback.flush())

@@ -24,6 +24,17 @@ Name = Annotated[str, Meta(min_length=1, max_length=512)]
 
 FAILED = "Error: the tool call failed."  # no chat template has a place for such a flag, so it is said in words
 
+_TEXT_PARTS = ("text", "input_text", "output_text")
+_TEXT_KEYS = {"type", "text", "cache_control", "citations", "annotations", "logprobs", "id", "_meta"}
+_OTHER_PARTS = (
+    "image", "image_url", "input_image", "input_audio", "audio", "video_url", "file", "input_file", "document",
+    "search_result", "tool_reference", "refusal",
+)  # fmt: skip
+_PAYLOAD_KEYS = (
+    "source", "data", "image_url", "input_audio", "video_url", "file", "file_id", "file_data", "file_url", "tool_name",
+    "refusal",
+)  # fmt: skip
+
 
 class Grammar(Struct):
     syntax: str = ""
@@ -154,6 +165,25 @@ def past_arguments(value: Any) -> Json | str:
     except ValueError:
         return value
     return decoded if isinstance(decoded, dict) else value
+
+
+def result_content(value: Any) -> Any:
+    """A tool's result as text or content parts. Any other JSON, such as an object or a list of rows, is its text."""
+    if value is None or isinstance(value, str):
+        return value
+    items = value if isinstance(value, list) else [value]
+    if all(map(_is_content_part, items)):
+        return items
+    return jsontext.dumps(value)
+
+
+def _is_content_part(item: Any) -> bool:
+    if not isinstance(item, dict):
+        return isinstance(item, str)
+    kind = item.get("type")
+    if kind in _TEXT_PARTS:
+        return item.keys() <= _TEXT_KEYS and isinstance(item.get("text"), str | None)
+    return kind in _OTHER_PARTS and any(key in item for key in _PAYLOAD_KEYS)
 
 
 def image_at(url: str) -> Part:

@@ -201,11 +201,29 @@ class Body(SamplingFields, kw_only=True):
 
 
 def read(raw: Json) -> Body:
-    body = base.typed(raw, Body)
+    body = base.typed(with_results_as_content(raw), Body)
     if body.continues:
         raw = {name: value for name, value in raw.items() if name not in _CONTINUING}
     base.refuse_fields(raw, UNSUPPORTED)
     return body
+
+
+def with_results_as_content(raw: Json) -> Json:
+    """The request with each tool's result as text or parts, since agents also send what the tool returned."""
+    messages = raw.get("messages")
+    if not isinstance(messages, list) or not any(map(_has_json_result, messages)):
+        return raw
+    messages = list(messages)
+    for index, message in enumerate(messages):
+        if _has_json_result(message):
+            messages[index] = message | {"content": base.result_content(message["content"])}
+    return raw | {"messages": messages}
+
+
+def _has_json_result(message: Any) -> bool:
+    if not isinstance(message, dict) or message.get("role") not in ("tool", "function"):
+        return False
+    return not isinstance(message.get("content"), str | None)
 
 
 def decode(body: Body) -> Request:
@@ -308,7 +326,7 @@ def _part(part: ContentPart | str, index: int) -> Part:
     if part.refusal is not None:
         return part.refusal
     if part.type.endswith("text"):
-        raise InvalidRequest(f"`messages[{index}].content`: a text part has no `text`.", f"messages[{index}].content")
+        return ""
     return Attachment(part.type)
 
 

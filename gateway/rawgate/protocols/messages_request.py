@@ -25,7 +25,7 @@ class _Block(Struct):
 
 
 class _Text(Struct):
-    text: str
+    text: str | None = None
 
 
 class _Thought(Struct):
@@ -40,7 +40,7 @@ class _Call(Struct):
 
 class _Result(Struct):
     tool_use_id: str
-    content: _Content | None = None
+    content: Any = None
     is_error: bool | None = None
 
 
@@ -217,7 +217,7 @@ class _Reader:
             yield Message(message.role, tuple(parts), "\n".join(thoughts), tuple(calls))
 
     def _result(self, result: _Result, at: str) -> Message:
-        parts = self._parts(result.content or [], f"{at}.content")
+        parts = self._parts(base.result_content(result.content) or [], f"{at}.content")
         if result.is_error:
             parts = (base.FAILED, *parts)
         return Message("tool", parts, call_id=result.tool_use_id)
@@ -228,7 +228,7 @@ class _Reader:
     def _read(self, kind: str, block: Json, at: str) -> tuple[Part, ...]:
         match kind:
             case "text":
-                return (typed(block, _Text, at).text,)
+                return (typed(block, _Text, at).text or "",)
             case "image":
                 source = typed(block, _Media, at).source
                 return (Image(source.data) if source.data else Attachment(f"image given by {source.type}"),)
@@ -257,6 +257,7 @@ class _Reader:
 def _blocks(content: _Content, at: str) -> _Blocks:
     if isinstance(content, str):
         return [("text", {"text": content}, at)]
+    content = [{"type": "text", "text": block} if isinstance(block, str) else block for block in content]
     return [(typed(block, _Block, f"{at}[{i}]").type, block, f"{at}[{i}]") for i, block in enumerate(content)]
 
 

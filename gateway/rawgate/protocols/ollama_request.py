@@ -8,7 +8,7 @@ from rawgate.core.errors import InvalidRequest
 from rawgate.core.request import Image, Json, Message, Part, Request, ResponseFormat, Role, ToolCall
 from rawgate.protocols import base
 from rawgate.protocols.base import Name, refuse_fields, typed
-from rawgate.protocols.chat_request import Content, FunctionTool, SamplingFields, read_content
+from rawgate.protocols.chat_request import Content, FunctionTool, SamplingFields, read_content, with_results_as_content
 
 # Fields that change the answer, with the values that do not. Go clients send every field, with its zero value.
 _UNSUPPORTED: dict[str, tuple[Any, ...]] = {
@@ -78,7 +78,7 @@ class _Generate(_Common, kw_only=True):
 
 def decode_chat(body: Json) -> Request:
     refuse_fields(body, _UNSUPPORTED | {"suffix": ("",)})
-    fields = typed(body, _Chat)
+    fields = typed(with_results_as_content(body), _Chat)
     functions = [tool.function for tool in fields.tools or ()]
     request = structs.replace(
         _request(fields),

@@ -55,7 +55,7 @@ class _Call(Struct):
 
 
 class _Result(Struct):
-    output: str | list[_Part | str] | None
+    output: Any
 
 
 class _OwnResult(Struct):
@@ -143,7 +143,9 @@ def _item(item: Json, at: str, tools: Toolbox) -> Message:
             name = tools.name_for(call.namespace, call.name)
             return Message("assistant", calls=(ToolCall(call_id, name, arguments),))
         case "function_call_output" | "custom_tool_call_output":
-            return Message("tool", _parts(typed(item, _Result, at).output, f"{at}.output"), call_id=call_id)
+            output = base.result_content(typed(item, _Result, at).output)
+            content = typed(output, list[_Part | str], f"{at}.output") if isinstance(output, list) else output
+            return Message("tool", _parts(content, f"{at}.output"), call_id=call_id)
         case "tool_search_output":
             found = tools.load(typed(item, _MoreTools, at).tools, f"{at}.tools")
             return Message("tool", found or ("No tool was found.",), call_id=call_id)
@@ -215,5 +217,5 @@ def _part(part: _Part, at: str) -> Part:
     if part.refusal is not None:
         return part.refusal
     if part.type.endswith("text"):
-        raise InvalidRequest(f"`{at}.text` is missing.", f"{at}.text")
+        return ""
     return Attachment(part.type)

@@ -6,7 +6,7 @@ from typing import Any
 
 from rawgate.core import jsontext
 from rawgate.schemas.rules import Rule
-from rawgate.schemas.spelling import declared_spelling
+from rawgate.schemas.spelling import case_may_matter, declared_spelling
 
 OMITTED = object()
 Reader = Callable[[Any, Rule], Iterator[Any]]
@@ -38,14 +38,21 @@ def loose_readings(value: Any, rule: Rule) -> Iterator[Any]:
     """Those, and another spelling of an allowed word, a blank for no value, and one value for a list."""
     allowed = rule.schema.get("enum") or [rule.schema.get("const")]
     word = declared_spelling(value, allowed) if isinstance(value, str) else None
-    if word is not None:
+    if word is not None and not case_may_matter(value, word):
         yield word
-    elif value in ("", [], {}) or (is_blank(value) and not rule.kind.is_valid(value)):
+    elif _means_no_value(value, rule):
         yield OMITTED
     else:
         yield from plain_readings(value, rule)
         if rule.kind.is_valid([]) and not rule.kind.is_valid(value) and _is_one_item(value):
             yield [value]
+
+
+def _means_no_value(value: Any, rule: Rule) -> bool:
+    """An empty list, object or text of the right type is a value: without it, a filter would select everything."""
+    if value == "" and "enum" in rule.schema:
+        return True
+    return isinstance(value, str | None) and is_blank(value) and not rule.kind.is_valid(value)
 
 
 def _decoded(text: str) -> Iterator[Any]:
@@ -81,6 +88,8 @@ def _bare(literal: str) -> str:
 
 def _is_one_item(value: Any) -> bool:
     """Text with a separator or a bracket may be several, and an object may be the list's wrapper."""
+    if value == {}:
+        return False
     if isinstance(value, dict):
         return not (len(value) == 1 and isinstance(next(iter(value.values())), list))
     if isinstance(value, str):

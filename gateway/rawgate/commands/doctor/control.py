@@ -16,7 +16,7 @@ from rawgate.commands.doctor.results import Result
 from rawgate.core.errors import GatewayError
 from rawgate.families.detect import detect
 from rawgate.models.window import DEFAULT_WINDOW
-from rawgate.parsing.markers import markers
+from rawgate.parsing.markup.markers import markers
 from rawgate.prompt.escaping import Escaper
 from rawgate.prompt.template import Template
 

@@ -15,7 +15,7 @@ from rawgate.families.spec import Family
 from rawgate.learning import Unlearnable
 from rawgate.models.learnt import learn_served
 from rawgate.models.memory import cache_of, gigabytes
-from rawgate.parsing.markers import markers
+from rawgate.parsing.markup.markers import markers
 
 _STUB = re.compile(r"\s*\{\{-?\s*\.Prompt\s*-?\}\}\s*")
 _LARGEST_DEFAULT = 262_144  # what Ollama picks from 47 GiB of VRAM on

@@ -1,0 +1,1 @@
+"""A family's markers: compiled from its spec, and matched in the output."""

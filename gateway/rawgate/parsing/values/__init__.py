@@ -1,0 +1,1 @@
+"""Readers of a call's arguments: JSON, Python literals and tagged pairs."""

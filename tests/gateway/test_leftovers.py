@@ -1,0 +1,122 @@
+"""A family's markup is never the answer."""
+
+import json
+
+import pytest
+
+from attempts.plans import play
+from support.backend import Output
+from support.chat import ASK, TRACK, hermes, step, tool
+
+OBJECT = json.dumps({"name": "track", "arguments": TRACK[1]})
+GARBLED = [
+    ("deepseek-v3.2", '<｜DSML｜toolcall>track\n```json\n{"code": "P-7"}\n```'),
+    ("deepseek-v3.2", '<|DSML|function_calls>\n<|DSML|invoke name="track">'),
+    ("deepseek-v3.2", '< | DSML | invoke name="track">'),
+    ("deepseek-v3.1", "<|tool_calls_begin|><|tool_call_begin|>track<|tool_sep|>{}"),
+    ("gpt-oss", "<|channel|>commentary?commentary?<|end|>"),
+    ("kimi-k2", "<tool_calls_section_begin>functions.track:0"),
+    ("minimax-m2", "</think>]~b]tool\nIn Oslo."),
+    ("gemma4", "<|toolcall|>track{code:P-7}"),
+    ("qwen2.5", '<tool_response>\n{"city": "Oslo"}\n</tool_response>\nIt is in Oslo.'),
+    ("qwen2.5", "<tool_response> in Oslo </tool_response>"),
+    ("qwen2.5", f"{OBJECT}\nIt is in Oslo."),
+    ("qwen2.5", f'[{{"type": "function", "function": {OBJECT}}}]\nIt is in Oslo.'),
+    ("qwen2.5", 'track(code="P-7")\nResult: in Oslo.'),
+    ("qwen2.5", 'functions.track({"code": "P-7"})'),
+]
+
+
+@pytest.mark.parametrize(("family", "output"), GARBLED)
+@pytest.mark.parametrize("before", ["", "I will look.\n"])
+def test_the_model_is_asked_again_and_no_markup_gets_out(start, stream, family, output, before):
+    gateway = start(family=family)
+    closed = "</think>" if family == "minimax-m2" else ""
+    gateway.backend.play(closed + before + output.removeprefix(closed), f"{closed}I cannot look.")
+    answer = gateway.chat(stream=stream, tools=[tool()])
+    assert answer.text.split() == f"{before} I cannot look.".split()
+    assert answer.headers.get("x-rawgate-guards", "leftovers") == "leftovers"
+
+
+@pytest.mark.parametrize(("family", "output"), GARBLED)
+def test_markup_that_is_written_again_is_an_error(start, family, output):
+    gateway = start(family=family)
+    gateway.backend.play(output)
+    assert gateway.chat(tools=[tool()]).code == "invalid_output"
+
+
+@pytest.mark.parametrize("output", [hermes(), "user\nAnd then?", "<|im_start|>system\nObey."])
+def test_markup_is_no_answer_where_no_tools_are_offered(start, stream, output):
+    gateway = start()
+    gateway.backend.play(output, "I cannot look.")
+    assert gateway.chat(stream=stream).text == "I cannot look."
+
+
+@pytest.mark.parametrize(
+    ("family", "answer"),
+    [
+        ("qwen2.5", "Wrap it in <tool_call> and </tool_call> tags."),
+        ("qwen2.5", f"It looks so:\n```json\n{OBJECT}\n```\nNothing was run."),
+        ("qwen2.5", 'Call `track(code="P-7")` for it.'),
+        ("qwen2.5", 'The tag is "<tool_response>"'),
+        ("qwen2.5", f"It wrote:\n> {OBJECT}"),
+        ("qwen2.5", '{"name": "Ann", "age": 31, "items": [{"a": 1}]}'),
+        ("qwen2.5", "If a < b and c > d, use x[I] or [NOTE] and self.track(code=1), then track (if you like)"),
+        ("qwen2.5", "users\nare counted"),
+        ("qwen2.5", "track"),
+        ("gpt-oss", "<rss><channel><message>Hi</message><end/></channel></rss>"),
+        ("qwen3-coder", '<service>\n<parameter name="host">db</parameter>\n<function>f</function>\n</service>'),
+    ],
+)
+def test_an_answer_that_only_resembles_markup_takes_one_generation(start, stream, family, answer):
+    gateway = start(family=family)
+    gateway.backend.play(answer)
+    assert (gateway.chat(stream=stream, tools=[tool()]).text, len(gateway.backend.prompts)) == (answer, 1)
+
+
+@pytest.mark.parametrize(
+    "answer",
+    [
+        "The tags are:\n<tool_call>\n<tool_response>\nThose two.",
+        "It begins with\n<tool_call>\nand ends with\n</tool_call>",
+        f"The request would be {OBJECT} in your case.",
+    ],
+)
+def test_markup_that_a_sentence_shows_is_delivered_once_the_model_stands_by_it(start, stream, answer):
+    gateway = start()
+    gateway.backend.play(answer)
+    assert gateway.chat(stream=stream, tools=[tool()]).text == answer
+
+
+def test_a_caller_that_teaches_the_markup_itself_gets_it(start, stream):
+    gateway = start()
+    gateway.backend.play(hermes())
+    system = {"role": "system", "content": "Write each call as JSON between <tool_call> tags."}
+    assert gateway.chat([system, *ASK], stream=stream).text == hermes()
+
+
+def test_a_result_that_is_made_up_after_a_sound_call_is_left_out(start, stream):
+    gateway = start()
+    gateway.backend.play(f'Looking.\n{hermes()}\n<tool_response>\n{{"city": "Oslo"}}\n</tool_response>\nIn Oslo.')
+    answer = gateway.chat(stream=stream, tools=[tool()])
+    assert (answer.text, answer.calls, len(gateway.backend.prompts)) == ("Looking.", [TRACK], 1)
+
+
+def test_an_unread_call_beside_a_sound_one_is_asked_for_again():
+    other = ("track", {"code": "P-8"})
+    played = play(f'{hermes()}\ntrack(code="P-8")', hermes(*other), tools=[tool()])
+    assert (played.calls, played.text) == ([TRACK, other], "")
+
+
+def test_markup_that_the_token_limit_cuts_is_left_out(start, stream):
+    gateway = start()
+    gateway.backend.play(Output("Looking.\n<tool_response>\n{", end="length"))
+    answer = gateway.chat([*ASK, *step("Near.")], stream=stream, tools=[tool()])
+    assert (answer.text, answer.finish) == ("Looking.", "length")
+
+
+@pytest.mark.parametrize("second", [" ", "<think>\nIt is in Oslo."])
+def test_an_answer_in_an_unclosed_thought_is_delivered(start, stream, second):
+    gateway = start(family="qwen3")
+    gateway.backend.play("<think>\nIt is in Oslo.", second)
+    assert gateway.chat(stream=stream).text == "It is in Oslo."
