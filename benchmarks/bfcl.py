@@ -14,6 +14,7 @@ import bfcl_card
 import bfcl_suite
 import httpx
 import msgspec
+from repairs import repairs
 
 from rawgate.commands.demo import programs, servers, weights
 from rawgate.commands.demo.cache import cache_folder
@@ -157,6 +158,9 @@ def main() -> None:
     if args.action == "run":
         run(tasks, args)
     print(table(tasks, args.folder))
+    audit_log = args.folder / "audit.jsonl"
+    if audit_log.exists():
+        print(f"\n{repairs(audit_log)}")
 
 
 if __name__ == "__main__":

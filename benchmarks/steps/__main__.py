@@ -12,6 +12,7 @@ from pathlib import Path
 
 import httpx
 import yaml
+from benchmarks.repairs import repairs
 from benchmarks.steps import suites, table
 from benchmarks.steps.scores import Scores
 
@@ -25,14 +26,16 @@ ARMS: dict[str, Json | None] = {"chat": None, "off": {}}
 
 
 @contextmanager
-def endpoint(backend: str, settings: Json | None) -> Iterator[str]:
+def endpoint(backend: str, settings: Json | None, audit_log: Path) -> Iterator[str]:
     if settings is None:
         yield backend
         return
+    audit_log.parent.mkdir(parents=True, exist_ok=True)
     url = f"http://127.0.0.1:{free_port()}"
     patience = {"timeout_seconds": suites.PATIENCE_SECONDS, "stall_seconds": suites.PATIENCE_SECONDS}
     config = {
         "listen": url,
+        "audit_log": str(audit_log.absolute()),
         "backends": {"local": {"kind": "llama-server", "url": backend}},
         "defaults": patience | settings,
     }
@@ -53,7 +56,7 @@ def run_arm(
     unasked = [question for question in questions if question["uuid"] not in scores]
     if not ids and not unasked:
         return scores
-    with endpoint(args.url, settings) as url:
+    with endpoint(args.url, settings, scores.audit_log) as url:
         target = suites.Target(url, model, args.slots)
         for case, score in chain(suites.run_scenarios(args.suite, target, ids), suites.run_questions(target, unasked)):
             scores[case] = score
@@ -90,6 +93,9 @@ def main() -> None:
     arms = {name: run_arm(args, model, name, settings, questions) for name, settings in args.arms}
     print(table.scenario_table(arms, suites.scenario_ids(args.part)), end="\n\n")
     print(table.question_table(arms, questions) if questions else "When2Call was not run: no file was given.")
+    for name, scores in arms.items():
+        if scores.audit_log.exists():
+            print(f"\n`{name}`. {repairs(scores.audit_log)}")
 
 
 if __name__ == "__main__":

@@ -17,6 +17,7 @@ class Score(Struct):
 class Scores:
     def __init__(self, folder: Path) -> None:
         self._folder = folder
+        self.audit_log = folder / "audit.jsonl"  # of the gateway, in an arm that has one
 
     def __contains__(self, case: str) -> bool:
         return self._path(case).exists()

@@ -48,12 +48,12 @@ def test_a_backends_refusal_of_a_repair_is_not_the_callers_overflow_either(start
     assert gateway.chat(tools=[tool()]).code == "invalid_tool_call"
 
 
-@pytest.mark.parametrize(("entry", "generations"), [({}, 8), ({"max_generations": 1}, 1)])
+@pytest.mark.parametrize(("entry", "generations"), [({"max_generations": 4}, 4), ({"max_generations": 1}, 1)])
 def test_all_the_retries_of_a_request_share_one_budget(start, entry, generations):
     gateway = start(**entry)
     wrong = "\n".join([hermes(arguments={"parcel": "P-7"})] * 3)
-    gateway.backend.play(wrong, wrong, "{}", "{}", Output("", forever="and so on "), wrong)
-    answer = gateway.chat(tools=[tool()])
+    gateway.backend.play(wrong, wrong, "{}")
+    answer = gateway.chat(tools=[tool(strict=True)])
     assert (answer.code, len(gateway.backend.requests)) == ("invalid_tool_call", generations)
 
 

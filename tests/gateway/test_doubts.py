@@ -8,6 +8,7 @@ import pytest
 from attempts.plans import FAMILIES, play
 from rawgate.core.request import ToolCall
 from rawgate.parsing.writing import write_calls
+from support.backend import Output
 from support.chat import ASK, TRACK, hermes, step, tool
 
 OBJECT = json.dumps({"name": "track", "arguments": TRACK[1]})
@@ -124,14 +125,15 @@ def test_a_result_that_only_gives_the_value_raises_no_doubt():
 def test_a_doubtful_call_is_never_begun_early(start):
     command = " ".join(f"step{n}" for n in range(80))
     gateway = start(stream_calls=True)
-    gateway.backend.play(shell(command), "I only quoted it.")
+    gateway.backend.play(Output(shell(command), pace=0.001), "I only quoted it.")
     answer = gateway.chat([*ASK, *step(shell(command))], stream=True, tools=TOOLS)
     assert (answer.raw_calls, answer.error) == ([], {})
 
 
 def test_a_doubt_after_a_call_has_begun_is_an_error(start):
     gateway = start(stream_calls=True)
-    gateway.backend.play(shell(" ".join(f"step{n}" for n in range(80))) + "\nBut I will not run it.")
+    call = shell(" ".join(f"step{n}" for n in range(80)))
+    gateway.backend.play(Output(f"{call}\nBut I will not run it.", pace=0.001))
     body = {"model": "m", "messages": ASK, "tools": TOOLS, "stream": True}
     assert "invalid_tool_call" in gateway.post("/v1/chat/completions", json=body).text
     assert len(gateway.backend.prompts) == 1

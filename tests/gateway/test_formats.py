@@ -2,8 +2,6 @@
 
 import json
 
-import pytest
-
 from support.backend import Backend, FakeModel, Output
 from support.chat import TRACK, hermes, tool
 
@@ -38,33 +36,27 @@ def test_a_parser_that_fails_before_any_text_is_an_error(start):
     assert gateway.chat(tools=[tool()]).code == "backend_error"
 
 
-@pytest.mark.parametrize(
-    ("family", "output", "notice"),
-    [
-        ("mistral-v13", '[TOOL_CALLS]trace[ARGS]{"code": "P-7"}', "call_as_text"),
-        ("minimax-m2", "Hm.</think>Four", "reasoning_in_answer"),
-        ("qwen3", "Four", "thinking_off"),
-    ],
-)
-def test_what_erased_markers_leave_in_doubt_gets_a_notice(start, family, output, notice):
-    gateway = start(ollama(), family=family)
-    gateway.backend.play(output)
-    assert notice in gateway.chat(tools=[tool()]).headers["x-rawgate-notices"]
+def test_thinking_is_switched_off_where_its_end_is_erased(start):
+    gateway = start(ollama(), family="qwen3")
+    assert "thinking_off" in gateway.chat(tools=[tool()]).headers["x-rawgate-notices"]
 
 
-@pytest.mark.parametrize(
-    ("output", "noticed"),
-    [
-        ('{"name": "track", "arguments": {"code": "P-7"}}}\n\nIt is in Oslo.', True),
-        ('[{\n  "name": "track",\n  "parameters": {"code": "P-7"}\n}]\n{"city": "Oslo"}', True),
-        ('{"name": "fly", "arguments": {"code": "P-7"}}\nThat is the form.', False),
-        ('{"name": "track", "length": 400}\nThat is the record.', False),
-        ('Write {"name": "track", "arguments": {"code": "P-7"}} to call it.', False),
-    ],
-)
-def test_an_answer_that_begins_as_an_unmarked_call_gets_a_notice(start, output, noticed):
-    gateway = start(family="qwen2.5")
-    gateway.backend.play(output)
-    answer = gateway.chat(tools=[tool()])
-    assert (answer.text, answer.calls) == (output, [])
-    assert ("call_as_text" in answer.headers.get("x-rawgate-notices", "")) == noticed
+def test_a_call_to_a_misnamed_tool_is_no_answer_where_markers_are_erased(start, stream):
+    gateway = start(ollama(), family="mistral-v13")
+    gateway.backend.play('[TOOL_CALLS]trace[ARGS]{"code": "P-7"}', '[TOOL_CALLS]track[ARGS]{"code": "P-7"}')
+    answer = gateway.chat(stream=stream, tools=[tool()])
+    assert (answer.text, answer.calls) == ("", [TRACK])
+
+
+def test_a_model_that_always_thinks_answers_in_a_second_generation_where_the_end_is_erased(start, stream):
+    gateway = start(ollama(), family="minimax-m2")
+    gateway.backend.play("Perhaps five.</think>Four", "It is four.")
+    answer = gateway.chat(stream=stream)
+    assert (answer.reasoning, answer.text) == ("Perhaps five.Four", "It is four.")
+    assert gateway.backend.prompts[1].rstrip().endswith("Perhaps five.Four\n</think>")
+
+
+def test_reasoning_that_cannot_be_parted_from_the_answer_is_an_error(start):
+    gateway = start(ollama(), family="minimax-m2")
+    gateway.backend.play("Perhaps five.</think>Four")
+    assert gateway.chat().code == "invalid_output"

@@ -1,5 +1,3 @@
-import json
-
 import pytest
 
 from support.backend import Backend, FakeModel, Output
@@ -159,7 +157,7 @@ class TestToolLoops:
 class TestMustCall:
     def test_a_claim_of_success_is_never_streamed(self, start, stream):
         gateway = start(must_call=["publish"])
-        gateway.backend.play("Published!", json.dumps({"title": "A"}))
+        gateway.backend.play("Published!", hermes("publish", {"title": "A"}))
         answer = gateway.chat(stream=stream, tools=[tool(), PUBLISH])
         assert (answer.text, answer.calls, guards(answer)) == ("", [("publish", {"title": "A"})], "must_call")
 

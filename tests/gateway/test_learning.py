@@ -84,7 +84,7 @@ def test_a_revision_is_learnt_once_and_reported(serve, caplog, monkeypatch):
     monkeypatch.setattr(upstream, "_FRESH_SECONDS", 0)
     gateway = serve(Rendering())
     with caplog.at_level("INFO", "rawgate"), ThreadPoolExecutor(3) as pool:
-        assert {answer.status for answer in pool.map(lambda _: gateway.chat(), range(3))} == {200}
+        assert {answer.status for answer in pool.map(lambda _: gateway.chat(tools=[tool()]), range(3))} == {200}
         assert caplog.text.count("`m`: its family was learnt") == 1
         assert "<td>learnt" in gateway.get("/").text
         gateway.backend.models["stranger:latest"].digest = "2"

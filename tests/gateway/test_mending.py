@@ -26,7 +26,7 @@ def test_a_retry_is_shown_the_error_and_keeps_text_siblings_and_usage(start, str
 def test_constrained_decoding_comes_last(start):
     gateway = start()
     gateway.backend.play(*[hermes(arguments={"parcel": "P-7"})] * 2, f"{GOOD}\n\n\t\t")
-    assert gateway.chat(tools=[tool()]).calls == [TRACK]
+    assert gateway.chat(tools=[tool(strict=True)]).calls == [TRACK]
     assert ["format" in request for request in gateway.backend.requests] == [False, False, True]
     assert gateway.backend.prompts[2].endswith('<tool_call>\n{"name": "track", "arguments": ')
 
@@ -70,15 +70,20 @@ def test_a_model_thinks_before_a_forced_call_but_does_not_chat_for_long(start, s
     assert gateway.backend.hung_up.wait(10)
 
 
-@pytest.mark.parametrize(
-    ("second", "text"), [(" It is near.", "Looking. It is near."), (f"Looking.{hermes()}", f"Looking.{hermes()}")]
-)
-def test_under_none_a_marked_call_is_retried_once_and_then_text(start, stream, second, text):
+def test_under_none_the_model_goes_on_in_words_after_a_marked_call(start, stream):
     gateway = start()
-    gateway.backend.play(f"Looking.\n{hermes()}", second)
+    gateway.backend.play(f"Looking.\n{hermes()}", " It is near.")
     answer = gateway.chat(stream=stream, tools=[tool()], tool_choice="none")
-    assert (answer.text, answer.calls, answer.finish) == (text, [], "stop")
+    assert (answer.text, answer.calls, answer.finish) == ("Looking. It is near.", [], "stop")
     assert gateway.backend.prompts[1].endswith("assistant\nLooking.")
+
+
+def test_under_none_a_model_that_only_calls_is_an_error_and_its_markup_stays_out(start, stream):
+    gateway = start()
+    gateway.backend.play(f"Looking.\n{hermes()}")
+    answer = gateway.chat(stream=stream, tools=[tool()], tool_choice="none")
+    assert (answer.code, answer.calls) == ("invalid_output", [])
+    assert "tool_call" not in answer.text
 
 
 @pytest.mark.parametrize(

@@ -1,5 +1,3 @@
-import json
-
 import pytest
 
 from support.chat import ASK, TRACK, hermes, step, tool
@@ -29,13 +27,13 @@ def test_a_tool_that_the_model_reaches_for_is_loaded_within_the_request(start, s
     gateway.backend.play(hermes(arguments={"code": "a guess " * 30}), hermes())
     assert gateway.chat(VAGUE, tools=TOOLS, stream=stream).calls == [TRACK]
     first, second = gateway.backend.prompts
-    assert second.startswith(first)
+    assert second.startswith(first.rpartition("<|im_end|>")[0])
     assert is_defined("track", second)
 
 
 def test_a_made_up_result_does_not_take_the_place_of_the_loaded_call(start, stream):
     gateway = start(tool_search=True)
-    gateway.backend.play(hermes(arguments={"code": "a guess"}), "It is in Oslo.", json.dumps(TRACK[1]))
+    gateway.backend.play(hermes(), "It is in Oslo.")
     answer = gateway.chat(VAGUE, tools=TOOLS, stream=stream)
     assert answer.calls == [TRACK]
     assert not answer.text

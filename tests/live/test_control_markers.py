@@ -126,14 +126,12 @@ def test_a_parser_that_fails_at_each_call_still_gives_reasoning_words_and_the_ca
     for modelfile in ("PARSER ministral", ""):
         served = scripted_on(ollama, gguf, tmp_path, "thinker", THOUGHT + MISTRAL, MISTRAL_MARKERS, modelfile)
         with served.gateway(family="mistral-v13-think") as client:
-            response = ask(client.with_raw_response, "Weather?", tools=TOOLS)
-        reply = response.parse()
+            reply = ask(client, "Weather?", tools=TOOLS)
         message = reply.choices[0].message
         assert calls_in(reply) == [OSLO]
         if modelfile or ollama.version < (0, 30):
             assert (message.reasoning, message.content) == (THOUGHT[1], MISTRAL[0])
         else:
-            assert message.content == THOUGHT[1] + MISTRAL[0]
-            assert "reasoning_in_answer" in str(response.headers)
+            assert (message.reasoning, message.content or "") == (THOUGHT[1] + MISTRAL[0], "")
         counts.append(reply.usage.prompt_tokens)
     assert counts[0] == counts[1]

@@ -138,12 +138,21 @@ def test_the_model_sees_that_a_call_failed_and_what_was_said_around_it(start):
         ({"type": "document", "source": {"type": "content", "content": [{"type": "text", "text": "B"}]}}, ("B",)),
         ({"type": "document", "source": {"type": "base64", "data": "aGk="}}, (Attachment("document"),)),
         ({"type": "search_result", "title": "T", "source": "S", "content": "Body"}, ("T", "S", "Body")),
-        ({"type": "hologram"}, (Attachment("hologram"),)),
     ],
 )
 def test_every_block_is_kept_in_a_message_and_in_a_result(block, parts):
     request = Messages(BODY | {"messages": [user(block), CALL, user(result(content=[block]))]}).request
     assert [message.parts for message in request.messages] == [parts, (), parts]
+
+
+def test_an_unknown_block_is_an_attachment_in_a_message_and_data_in_a_result():
+    block = {"type": "hologram"}
+    request = Messages(BODY | {"messages": [user(block), CALL, user(result(content=[block]))]}).request
+    assert [message.parts for message in request.messages] == [
+        (Attachment("hologram"),),
+        (),
+        ('[{"type": "hologram"}]',),
+    ]
 
 
 def test_a_header_block_does_not_change_the_prompt(start):

@@ -82,6 +82,7 @@ def _thinks_again(prepared: Prepared, first: Draft, second: Draft) -> bool:
 def _still_empty(prepared: Prepared, draft: Draft) -> Draft:
     """A thought that the model ended its turn in, and has nothing to add to, was its answer."""
     if draft.ends_in_reasoning and draft.reasoning.strip():
+        prepared.record.notices["reasoning_in_answer"] = "the model ended its turn in a thought, and added nothing"
         return replace(draft, text=draft.reasoning.strip())
     if draft.held:
         return restored(draft.held)
@@ -115,6 +116,9 @@ def leftovers(prepared: Prepared, draft: Draft) -> Objection | None:
 
 
 def _without_leftover(prepared: Prepared, draft: Draft, found: Leftover) -> Draft:
+    if found.is_shown and found.tool:
+        prepared.record.calls.append("as_text")
+        prepared.record.notices["call_as_text"] = "the answer shows a call, and the model has stood by it as text"
     if found.is_shown:
         return draft
     text = draft.text[: found.start].rstrip()
@@ -261,12 +265,12 @@ def _in_words(prepared: Prepared, draft: Draft) -> Revising:
     request = prepared.request
     if prepared.family.repeats_calls and request.messages[-1].role == "tool":
         request = with_results_as_words(request, _WORDS_NOTE)
-    prefill = Prefill(draft.reasoning, "answer", draft.said)
-    flow: Flow = "nothing" if draft.said or draft.given_up else "all"  # after words, the model may say them all again
+    prefill = Prefill(draft.reasoning, "answer", draft.text)
+    flow: Flow = "nothing" if draft.text or draft.said else "all"  # after words, the model may say them all again
     second = yield from ask(Attempt("in_words", request, flow, prefill))
     return prepared, replace(
         second,
-        text=draft.said + second.text.removeprefix(draft.said),
+        text=draft.text + second.text.removeprefix(draft.text),
         ended="length" if second.ended == "no_room" else second.ended,
         given_up=draft.given_up,
     )

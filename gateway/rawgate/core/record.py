@@ -31,7 +31,7 @@ Notice = Literal[
     "bare_json_mode", "part_not_shown", "recalibrated", "large_tools", "thinking_off", "tools_left_out",
     "window_ignored", "window_grown",
     "failed_over", "tool_search", "header_removed", "text_withheld", "result_without_call", "null_result",
-    "value_replaced", "undeclared_arguments", "other_format", "usage_estimated",
+    "value_replaced", "undeclared_arguments", "other_format", "reasoning_in_answer", "usage_estimated",
 ]  # fmt: skip
 
 
