@@ -7,7 +7,7 @@ SIDE_BY_SIDE := --numprocesses auto --maxprocesses 4 --dist loadfile
 CLIENTS := .venv-clients/.installed .venv-litellm/.installed
 
 .PHONY: demo test test-full test-clients test-agents test-sweeps test-large test-families matrix lint goldens reference fuzz soak constraints programs
-.PHONY: bench-first bench-forcing bench-prefill
+.PHONY: record bench-extraction bench-first bench-forcing bench-prefill
 .PHONY: bench bench-agents bench-templates bench-bfcl bench-search bench-steps bench-cache bench-parser bench-repetition
 
 demo: $(VENV)/.installed-demo
@@ -64,6 +64,10 @@ test-large: $(VENV)/.installed-test
 test-families: $(VENV)/.installed-test
 	$(BIN)/pytest tests/live/large_families.py $(ARGS)
 
+# Every GGUF in RAWGATE_TEST_GGUFS through agent scenarios, beside the server's own route. It rewrites tests/data/recorded.
+record: $(VENV)/.installed-test
+	PYTHONPATH=tests $(BIN)/python -m real $(ARGS)
+
 fuzz: $(VENV)/.installed-test
 	$(BIN)/python -m pip install --quiet atheris==3.0.0
 	mkdir -p $(VENV)/fuzz
@@ -100,6 +104,10 @@ bench-steps: $(VENV)/.installed-test $(TOOL_EVAL_BENCH)
 .venv-steps/bin/tool-eval-bench: | $(BIN)/pip
 	$(BIN)/python -m venv --clear .venv-steps
 	.venv-steps/bin/python -m pip install --quiet tool-eval-bench==3.0.0
+
+# ARGS names a running llama-server with --url.
+bench-extraction: $(VENV)/.installed-test
+	$(BIN)/python -m benchmarks.extraction $(ARGS)
 
 bench-search: $(VENV)/.installed-test
 	$(BIN)/python benchmarks/bfcl_search.py $(ARGS)

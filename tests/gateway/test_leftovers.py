@@ -5,7 +5,7 @@ import json
 import pytest
 
 from attempts.plans import play
-from support.backend import Output
+from support.backend import Backend, Output
 from support.chat import ASK, TRACK, hermes, step, tool
 
 OBJECT = json.dumps({"name": "track", "arguments": TRACK[1]})
@@ -119,4 +119,33 @@ def test_markup_that_the_token_limit_cuts_is_left_out(start, stream):
 def test_an_answer_in_an_unclosed_thought_is_delivered(start, stream, second):
     gateway = start(family="qwen3")
     gateway.backend.play("<think>\nIt is in Oslo.", second)
+    assert gateway.chat(stream=stream).text == "It is in Oslo."
+
+
+@pytest.mark.parametrize(
+    ("family", "opener"),
+    [
+        ("qwen2.5", "<|im_start|>"),
+        ("granite4", "<|start_of_role|>"),
+        ("llama3", "<|start_header_id|>"),
+        ("gemma3", "<start_of_turn>"),
+        ("gemma4", "<|turn>"),
+        ("mistral-v13", "[INST]"),
+        ("mistral-v13", "[TOOL_RESULTS]"),
+        ("deepseek-v3.1", "<｜User｜>"),
+    ],
+)
+def test_a_token_that_opens_a_turn_ends_the_generation(start, kind, family, opener):
+    gateway = start(Backend(kind), family=family)
+    gateway.backend.play(f"It is in Oslo.{opener}user\nAnd then?")
+    assert (gateway.chat().text, len(gateway.backend.prompts)) == ("It is in Oslo.", 1)
+
+
+def test_a_turn_whose_token_is_erased_is_found_after_an_answer_too(start, stream):
+    class IgnoringStops(Backend):
+        async def _stream(self, request, body, output, limit):
+            return await super()._stream(request, body | {"options": {}}, output, limit)
+
+    gateway = start(IgnoringStops("ollama", "0.33.0"))
+    gateway.backend.play(Output("It is in Oslo.<|im_start|>user\nAnd then?", pace=0.001), "It is in Oslo.")
     assert gateway.chat(stream=stream).text == "It is in Oslo."

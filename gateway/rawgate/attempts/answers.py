@@ -238,7 +238,9 @@ def _constrained(prepared: Prepared, draft: Draft) -> Revising:
 
 
 def _corrected(prepared: Prepared, draft: Draft) -> Revising:
-    note = f"That answer was not accepted, because {draft.finding}. Give it again, corrected."
+    assert prepared.contract.answer is not None
+    schema = jsontext.dumps(prepared.contract.answer.schema)  # the prompt may show only its descriptions
+    note = f"That answer was not accepted, because {draft.finding}. Give it again, to fit this JSON Schema:\n{schema}"
     second = yield from under_schema(prepared, "retry", after_answer(prepared.request, draft.text, note))
     return prepared, draft if second.ended == "no_room" else second
 

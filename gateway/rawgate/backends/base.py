@@ -142,6 +142,7 @@ class Engine(ABC):
     constraints: Constraints = "none"
     omits_cached: bool = False  # from its count of the prompt
     stripped: frozenset[str] = frozenset()  # markers that never reach us
+    erases_control: bool = False  # no control token reaches us, or can serve as a stop word
     withheld: str = ""  # the refusal of tools, where the server takes calls out of the text
     unread: tuple[str, ...] = ()  # control tokens that reach the model as text, and cannot be sent as ids
     ids: Mapping[str, int] = MappingProxyType({})  # control tokens that the server reads only as ids

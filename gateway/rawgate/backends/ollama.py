@@ -184,6 +184,7 @@ class OllamaEngine(Engine):
             self.constraints = "schema"
         self.omits_cached = version == (0, 30, 0)
         self.stripped = stripped_markers(card, plan.markers, version)
+        self.erases_control = bool(stripped_markers(card, plan.delimiters, version))
         # Ollama reloads the model whenever num_ctx changes, so it is always sent, and never shrinks.
         self._options: Json = {"num_ctx": plan.start or plan.window, "repeat_penalty": 1.0}
         self._body: Json = {"model": card.name, "stream": True, "think": False, "truncate": False, "shift": False}

@@ -96,7 +96,7 @@ class TextEngine(Engine):
         body: Json = {"model": self._name, "max_tokens": completion.max_tokens, "stream": True}
         body["prompt"] = await self._spelled(completion.prompt)
         if completion.stop:
-            body["stop"] = completion.stop
+            body["stop"] = completion.stop[:4]  # vLLM takes no more, and the pipeline stops at the others
         while True:
             options = {key: value for key, value in self._options(completion).items() if key not in self._refused}
             try:

@@ -26,6 +26,7 @@ _OPEN_END = re.compile(
 )
 _LAST_NAME = re.compile(r"""\[?(?<![\w.-])([\w.-]{1,100})([ \n]?|[ \n]?[({][\s{]{0,19}["']?[\w-]{0,64}["']? ?)\Z""")
 _ROLES = ("user\n", "assistant\n", "system\n", "tool\n")  # what is left of a turn's head where its token is erased
+_LATER_ROLE = re.compile(rf"(?<![^\n.!?])(?:{'|'.join(_ROLES)})")
 _SHOWN = re.compile(
     r"(?ms)^[ \t]*(?P<fence>```+|~~~+).*?(?:^[ \t]*(?P=fence)|(?P=fence)[ \t]*$|\Z)"
     r"|(?P<ticks>`+)[^`\n]+(?P=ticks)|^>[^\n]*"
@@ -52,6 +53,7 @@ class Markup:
     tools: Sequence[Tool]
     callable: Collection[str]
     erased: bool = False  # a call's markers are erased, so that any name with arguments may be one
+    turns_erased: bool = False  # so is the token that opens a turn, and it cannot stop the model
 
     def leftover(self, text: str, sent: Sequence[Message]) -> Leftover | None:
         """The first one that is not in code or quotes, and not the caller's own markup."""
@@ -65,6 +67,8 @@ class Markup:
         if not found:
             return None
         start, end = found[0]
+        if text[start:end] in _ROLES:
+            return Leftover(start, "another's turn", None, is_shown=False)
         is_call = _is_call(text[start:end])
         tool = next(filter(None, (self._tool_near(text, at) for at, _ in found[:8])), None)
         is_shown = _is_shown_call(text, start) if is_call else not tool and _only_names_tags(text, found)
@@ -73,6 +77,8 @@ class Markup:
     def candidates(self, text: str) -> Iterator[tuple[int, int]]:
         """The spans that look like markup or a call, wherever they stand."""
         spans = [(at, at + len(token)) for token in self.odd_tokens if (at := text.find(token)) >= 0]
+        if self.turns_erased:
+            spans += [found.span() for found in _LATER_ROLE.finditer(text)]
         if _BRACKET.search(text):
             spans += [found.span() for found in _TAGS_AND_OBJECTS.finditer(text) if self._is_tag_or_call(found)]
             spans += [found.span() for found in _NAMED_CALL.finditer(text) if self._is_named_call(found)]
@@ -86,7 +92,7 @@ class Markup:
         name = _LAST_NAME.search(text, near) if self.callable else None
         if name and self._may_name_a_tool(name[1], is_whole=bool(name[2])):
             start = min(start, name.start())
-        if self.odd_tokens:
+        if self.odd_tokens or self.turns_erased:
             start = min(start, len(self._odd_prefixes.split(text)[0]))
         return start
 
@@ -96,7 +102,7 @@ class Markup:
 
     @cached_property
     def _odd_prefixes(self) -> Prefixes:
-        return Prefixes(self.odd_tokens)
+        return Prefixes(self.odd_tokens + (_ROLES if self.turns_erased else ()))
 
     @cached_property
     def _names(self) -> str:
@@ -124,7 +130,7 @@ class Markup:
         quotation = text[start : end + _NEAR // 4].rstrip()
         if any(quotation in message.text for message in sent if message.role != "assistant"):
             return False
-        if _is_call(written) or written in self.odd_tokens:
+        if _is_call(written) or written in (*self.odd_tokens, *_ROLES):
             return True
         if self._tool_near(text, start) and not _SENTENCE_GOES_ON.match(text, end):
             return True

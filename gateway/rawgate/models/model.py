@@ -17,7 +17,7 @@ from rawgate.models.meter import Meter, build_tokenizer
 from rawgate.models.templates import choose_template, without_written_examples
 from rawgate.models.window import Window
 from rawgate.parsing.markup.markers import answer_markers, markers
-from rawgate.prompt.boundaries import turn_starts
+from rawgate.prompt.boundaries import turn_openers, turn_starts
 from rawgate.prompt.escaping import Escaper
 from rawgate.prompt.isolation import waiting
 from rawgate.prompt.prompt import Prompt
@@ -34,6 +34,7 @@ class Model:
     meter: Meter
     template: Template
     escaper: Escaper
+    stop_words: tuple[str, ...]  # that end its turn, or open another's
     narrowed: bool = False  # the memory budget made the window smaller than was asked
     conversations: Conversations = field(default_factory=Conversations)
 
@@ -79,14 +80,17 @@ async def open_model(
         tokenizer = await building  # a thread cannot be stopped, and retries must not pile them up
     meter = await Meter.open(engine, tokenizer)
     card = structs.replace(card, vocabulary=None, eos=card.eos or engine.eos)
-    return Model(name, entry, card, choice, engine, meter, template, escaper, narrowed)
+    stop_words = await waiting(partial(_stop_words, template, card))
+    return Model(name, entry, card, choice, engine, meter, template, escaper, stop_words, narrowed)
 
 
 async def share_model(name: str, entry: ModelConfig, other: Model) -> Model:
     """Entries that name the same model share its engine and its tokenizer."""
     template, escaper = await waiting(partial(compile_template, name, entry, other.choice, other.card))
     conversations = other.conversations if name == other.name else Conversations()
-    return replace(other, name=name, entry=entry, template=template, escaper=escaper, conversations=conversations)
+    stop_words = await waiting(partial(_stop_words, template, other.card))
+    shared = replace(other, name=name, entry=entry, conversations=conversations)
+    return replace(shared, template=template, escaper=escaper, stop_words=stop_words)
 
 
 def compile_template(name: str, entry: ModelConfig, choice: Choice, card: Card) -> tuple[Template, Escaper]:
@@ -95,6 +99,13 @@ def compile_template(name: str, entry: ModelConfig, choice: Choice, card: Card) 
     else:
         template = choose_template(name, choice.applied(entry), choice.family, card)
     return template, Escaper(template, markers(choice.family), card.control_tokens)
+
+
+def _stop_words(template: Template, card: Card) -> tuple[str, ...]:
+    """A backend ends at the real end token by itself. As a stop word, `</s>` would also end a page of HTML."""
+    family = template.family
+    words = (*family.stop, *turn_openers(template, markers(family)))
+    return tuple(word for word in words if word != card.eos)
 
 
 def _rehearsal(template: Template) -> str:

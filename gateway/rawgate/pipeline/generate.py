@@ -113,8 +113,9 @@ class _Generation:
         self._reader = reader
         self._window = model.engine.allotted
         self._limit = max(min(limit, self._window - max(count.at_least, 0)), 1)
-        # A backend ends at the real end token by itself. As a stop word, `</s>` would also end a page of HTML.
-        self._stop_words = tuple(word for word in model.family.stop if word != model.card.eos)
+        self._stop_words = model.stop_words
+        if attempt.request.raw_prompt is not None:  # the caller may want further turns
+            self._stop_words = tuple(word for word in model.stop_words if word in model.family.stop)
         self._stops = StopWords(self._stop_words)  # some backends ignore them
         self._repetition = Repetition() if model.entry.stop_repetition else None
         self._written: list[str] = []

@@ -42,7 +42,8 @@ def prepare(request: Request, model: Model, record: Record) -> Prepared:
         request = with_defaults(model.family, request, model.entry.thinking, model.entry.keep_reasoning)
         request = _without_erased_markers(request, model, record)
     prepared = complete(request, model.name, model.entry, model.card, model.family, record, model.engine.constraints)
-    markup = replace(prepared.markup, markers=model.markers, erased=bool(stripped) and _erases_calls(model))
+    erased = bool(stripped) and _erases_calls(model)
+    markup = replace(prepared.markup, markers=model.markers, erased=erased, turns_erased=model.engine.erases_control)
     reasoning_end_erased = model.family.thinks == "always" and _erases_reasoning_end(model)
     prepared = replace(prepared, markup=markup, reasoning_end_erased=reasoning_end_erased)
     if model.engine.unread and request.raw_prompt is None:
@@ -71,7 +72,7 @@ def complete(
     request = structs.replace(request, sampling=sampling)
     if request.raw_prompt is None:
         request = with_defaults(family, request, entry.thinking, entry.keep_reasoning)
-        request = _completed_chat(request, entry, card, family, record)
+        request = _completed_chat(request, entry, card, family, record, constraints)
     if request.suffix is not None:
         request = _completed_gap(request, family)
     contract = contract_for(request)
@@ -103,7 +104,9 @@ def complete(
     return _with_every_result(prepared)
 
 
-def _completed_chat(request: Request, entry: ModelConfig, card: Card, family: Family, record: Record) -> Request:
+def _completed_chat(
+    request: Request, entry: ModelConfig, card: Card, family: Family, record: Record, constraints: Constraints
+) -> Request:
     shown, not_shown = showable(request.messages, request.model, sees=card.vision)
     if not_shown:
         record.notices["part_not_shown"] = f"{not_shown} parts became notes"
@@ -111,7 +114,8 @@ def _completed_chat(request: Request, entry: ModelConfig, card: Card, family: Fa
     messages = normalise(_without_header(shown, record))
     _note_odd_results(request.messages, messages, record)
     messages = _with_modelfile(messages, card)
-    messages = with_instructions(messages, request, entry.act_through_tools)
+    is_bound = constraints != "none" and not request.tools and not is_thinking(family, request)
+    messages = with_instructions(messages, request, entry.act_through_tools, is_bound=is_bound)
     stop = request.stop or tuple(word for word in card.stop if word not in ("", card.eos, *family.stop))
     request = structs.replace(request, messages=messages, stop=stop)
     request = lift_greedy(request, entry, family, record)

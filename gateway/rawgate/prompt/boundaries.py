@@ -1,6 +1,7 @@
-"""Finds the text with which a template opens a user's turn, for a backend that keeps checkpoints there."""
+"""Finds how a template opens a turn: to stop a model that writes one, and for a backend that keeps checkpoints."""
 
 import re
+from collections.abc import Collection
 
 from rawgate.core.errors import InvalidRequest
 from rawgate.core.request import Message, Request, Role, Tool, ToolCall
@@ -23,6 +24,26 @@ def turn_starts(template: Template) -> tuple[tuple[Role, str], ...]:
     if not results:
         return (("user", user),)
     return (("tool", results), ("user", user))
+
+
+def turn_openers(template: Template, own_markers: Collection[str]) -> tuple[str, ...]:
+    """The tokens that open a user's turn or a result, other than those which the model writes in its own turn."""
+    after_answer = _rendered(template, _CHAT).partition("zqanswer")[2].partition("zqagain")[0]
+    loop = _rendered(template, (_USER, _CALL, _RESULT), (Tool("zqtool"),)).partition("zquser")[2]
+    after_call = loop.partition("zqresult")[0].partition("zqtool")[2]
+    user = _token_after_stop(template, after_answer)
+    result = _token_after_stop(template, after_call)
+    if re.fullmatch(r"<\w+>", result):  # a tag inside the turn, which an answer may well speak of
+        result = ""
+    return tuple(token for token in dict.fromkeys((user, result)) if token and token not in own_markers)
+
+
+def _token_after_stop(template: Template, text: str) -> str:
+    family = template.family
+    stops = "|".join(map(re.escape, family.stop))
+    tokens = "|".join([*map(re.escape, family.delimiters), SHAPE])
+    found = re.search(rf"(?:{stops})\s*({tokens})", text) if stops else None
+    return found[1] if found and found[1] not in family.stop else ""
 
 
 def _user_opening(template: Template) -> str:

@@ -1,22 +1,29 @@
 """What the gateway itself adds to the system text."""
 
+from itertools import pairwise
+
 from rawgate.core import jsontext
-from rawgate.core.request import Message, Request, ResponseFormat
+from rawgate.core.request import Json, Message, Request, ResponseFormat
 from rawgate.prompt.history import normalise
+from rawgate.schemas.walk import subschemas
 
 _ACT = "Do the work by calling your tools. Never say that something is done unless a tool's result shows it."
+_NAMING = ("properties", "$defs", "definitions")  # keywords whose keys are names
 _LEFT_OUT = (
     "These tools are not available here: {}. "
     "If you are asked to use one, say that you cannot. Never make up its results."
 )
 
 
-def with_instructions(messages: tuple[Message, ...], request: Request, act_through_tools: bool) -> tuple[Message, ...]:
+def with_instructions(
+    messages: tuple[Message, ...], request: Request, act_through_tools: bool, *, is_bound: bool
+) -> tuple[Message, ...]:
+    """`is_bound` says that a constraint holds the answer to its format from the first token."""
     lines = [_ACT] if act_through_tools and request.tools else []
     if request.tools_left_out:
         lines.append(_LEFT_OUT.format(", ".join(request.tools_left_out)))
-    if request.response_format:  # a grammar does not show the model its schema
-        lines += _about_format(request.response_format, beside_tools=bool(request.tools))
+    if request.response_format:
+        lines += about_format(request.response_format, is_bound=is_bound, beside_tools=bool(request.tools))
     return with_system_lines(messages, lines)
 
 
@@ -27,12 +34,26 @@ def with_system_lines(messages: tuple[Message, ...], lines: list[str]) -> tuple[
     return (*normalise((*messages[:leading], Message("system", tuple(lines)))), *messages[leading:])
 
 
-def _about_format(wanted: ResponseFormat, *, beside_tools: bool) -> list[str]:
+def about_format(wanted: ResponseFormat, *, is_bound: bool, beside_tools: bool) -> list[str]:
+    """Under a constraint only the descriptions are shown, since small models copy a schema's words into the values."""
     start = "When you give your final answer, write" if beside_tools else "Answer with"
-    shape = "one JSON object."
-    if wanted.schema is not None:
-        shape = f"JSON that follows this JSON Schema:\n{jsontext.dumps(wanted.schema)}"
-    lines = [f"{start} nothing but {shape}"]
+    if wanted.schema is None:
+        lines = [f"{start} nothing but one JSON object."]
+    elif is_bound:
+        lines = _descriptions(wanted.schema)
+    else:
+        lines = [f"{start} nothing but JSON that follows this JSON Schema:\n{jsontext.dumps(wanted.schema)}"]
     if wanted.description:
         lines.append(wanted.description)
     return lines
+
+
+def _descriptions(schema: Json) -> list[str]:
+    described = []
+    for path, part in subschemas(schema):
+        names = [str(name) for keyword, name in pairwise(path) if keyword in _NAMING]
+        if isinstance(part.get("description"), str) and part["description"].strip():
+            described.append(f"- {'.'.join(names) or 'the whole'}: {part['description']}")
+    if not described:
+        return []
+    return ["\n".join(["About the JSON that you answer with:", *described])]

@@ -157,10 +157,12 @@ class Answering(Endpoint[E]):
         size += request.size + _ITEM_WORK * (len(request.messages) + len(request.tools))
         request = structs.replace(request, size=size, takes_pieces=request.stream and exchange.takes_pieces)
         delivery = Delivery(exchange, record, send)
+        owner = (caller.name, route.name)
+        request = self._lasting.reasoning.restored(request, owner)
 
         async def work(route: Route) -> None:
             delivery.restart()
-            await self._work(exchange, request, route, record, delivery.emit)
+            await self._work(exchange, request, route, record, self._lasting.reasoning.keeping(delivery.emit, owner))
 
         attempt = partial(self._run, work, route, record, delivery.can_restart)
         async with while_connected(receive, route.entry.timeout_seconds + _LAST_WORDS_SECONDS):

@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 
 from rawgate.config import Config
 from rawgate.pipeline.approvals import Approvals
+from rawgate.pipeline.reasoning import ReasoningStore
 from rawgate.protocols.response_store import ResponseStore
 from rawgate.server.body import Bodies
 from rawgate.telemetry.hub import Telemetry
@@ -14,6 +15,7 @@ class Lasting:
     telemetry: Telemetry
     bodies: Bodies
     approvals: Approvals = field(default_factory=Approvals)
+    reasoning: ReasoningStore = field(default_factory=ReasoningStore)
     responses: ResponseStore = field(default_factory=ResponseStore)
 
     def configure(self, config: Config) -> None:

@@ -1,0 +1,1 @@
+"""Which way of showing a response schema gives the right values."""
