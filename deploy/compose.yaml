@@ -1,4 +1,4 @@
-# RAWGATE_KEY=... GRAFANA_PASSWORD=... docker compose --file deploy/compose.yaml up --detach --build
+# RAWGATE_KEY=... RAWGATE_OPERATOR_KEY=... GRAFANA_PASSWORD=... docker compose --file deploy/compose.yaml up --detach --build
 name: rawgate
 
 x-service: &service
@@ -22,6 +22,7 @@ services:
     environment:
       RAWGATE_CONFIG: /etc/rawgate/config.yaml
       RAWGATE_KEY: ${RAWGATE_KEY:?Set it to the key that clients will send}
+      RAWGATE_OPERATOR_KEY: ${RAWGATE_OPERATOR_KEY:?Set it to another key, for the status page and approvals}
     volumes: ["./compose/rawgate.yaml:/etc/rawgate/config.yaml:ro"]
     ports: ["127.0.0.1:11500:11500"]
     read_only: true
@@ -61,7 +62,7 @@ services:
     ports: ["127.0.0.1:3000:3000"]
 
 secrets:
-  rawgate_key: {environment: RAWGATE_KEY}
+  rawgate_key: {environment: RAWGATE_OPERATOR_KEY}
 
 volumes:
   ollama:

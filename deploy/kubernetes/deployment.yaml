@@ -33,6 +33,9 @@ spec:
             - name: RAWGATE_KEY
               valueFrom:
                 secretKeyRef: {name: rawgate, key: key}
+            - name: RAWGATE_OPERATOR_KEY
+              valueFrom:
+                secretKeyRef: {name: rawgate, key: operator-key}
           ports:
             - {name: http, containerPort: 11500}
           startupProbe:

@@ -1,5 +1,7 @@
 listen: 127.0.0.1:11500
-api_keys: ["${RAWGATE_KEY}"]
+api_keys:
+  - {name: agents, key: "${RAWGATE_KEY}"}
+  - {name: operator, key: "${RAWGATE_OPERATOR_KEY}", role: operator} # the status page, metrics and approvals
 backends:
   local: {kind: ollama, url: "http://127.0.0.1:11434"}
 defaults:

@@ -29,12 +29,21 @@ def number(name, pattern):
 @pytest.fixture
 def configs(monkeypatch):
     monkeypatch.setenv("RAWGATE_KEY", "secret")
+    monkeypatch.setenv("RAWGATE_OPERATOR_KEY", "other")
     return {path.parent.name: load(path) for path in DEPLOY.glob("*/rawgate.yaml")}
 
 
-def test_every_config_loads_and_takes_its_key_from_the_environment(configs):
-    keys = {name: config.api_keys for name, config in configs.items()}
-    assert keys == dict.fromkeys(("compose", "systemd", "kubernetes"), ("secret",))
+def test_every_config_takes_a_clients_and_an_operators_key_from_the_environment(configs):
+    roles = {name: {key.key: key.role for key in config.api_keys} for name, config in configs.items()}
+    assert roles == {name: {"secret": "client", "other": "operator"} for name in ("compose", "systemd", "kubernetes")}
+
+
+def test_the_containers_get_both_keys_and_prometheus_the_operators():
+    compose = read("compose.yaml")
+    [container] = read("kubernetes/deployment.yaml")["spec"]["template"]["spec"]["containers"]
+    for given in (compose["services"]["rawgate"]["environment"], [variable["name"] for variable in container["env"]]):
+        assert {"RAWGATE_KEY", "RAWGATE_OPERATOR_KEY"} <= set(given)
+    assert compose["secrets"]["rawgate_key"] == {"environment": "RAWGATE_OPERATOR_KEY"}
 
 
 def test_nothing_gives_up_before_the_longest_request_has_ended(configs):

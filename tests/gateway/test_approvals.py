@@ -1,3 +1,4 @@
+import asyncio
 import json
 import logging
 import time
@@ -7,8 +8,11 @@ import httpx
 import pytest
 from aiohttp import web
 
+from rawgate.config import parse
+from rawgate.server.app import create_app
+from support.approving import printed_link
 from support.backend import Backend, Output, listening
-from support.chat import ASK, hermes, tool
+from support.chat import ASK, Client, hermes, tool
 
 TEXT = {"type": "object", "properties": {"to": {"type": "string"}}}
 MAIL = ("send_mail", {"to": "depot@example.org " * 20})
@@ -20,6 +24,18 @@ BODIES = {
     "/v1/messages": {"messages": ASK, "max_tokens": 999, "tools": [{"name": "send_mail", "input_schema": TEXT}]},
     "/v1/responses": {"input": ASK, "tools": [{"type": "function", "name": "send_mail", "parameters": TEXT}]},
 }
+
+
+@pytest.fixture
+def start(start, capsys):
+    """Also gives the gateway the link that it printed, if any."""
+
+    def start_with_link(**settings):
+        gateway = start(**settings)
+        gateway.link = printed_link(capsys.readouterr().out)
+        return gateway
+
+    return start_with_link
 
 
 def until(find):
@@ -38,8 +54,15 @@ def hold(gateway, ask=None, first=None, then="It was not sent."):
     return reply, until(lambda: gateway.get("/approvals").json())
 
 
+def ask_with(gateway, headers):
+    with Client(gateway.url, gateway.backend) as client:
+        client.headers.update(headers)
+        return client.chat(tools=TOOLS)
+
+
 def decide(gateway, waiting, approve, **headers):
-    return gateway.post(f"/approvals/{waiting['id']}", json={"approve": approve}, headers=headers).status_code
+    url = f"{gateway.link or '/'}approvals/{waiting['id']}"
+    return gateway.post(url, json={"approve": approve}, headers=headers).status_code
 
 
 @pytest.mark.parametrize("path", BODIES)
@@ -95,7 +118,7 @@ def test_no_other_web_page_can_decide(start):
     gateway = start(approve=["send_*"])
     reply, [waiting] = hold(gateway)
     form = gateway.post(
-        f"/approvals/{waiting['id']}", content='{"approve": true}', headers={"content-type": "text/plain"}
+        f"{gateway.link}approvals/{waiting['id']}", content='{"approve": true}', headers={"content-type": "text/plain"}
     )
     assert form.status_code == 403
     assert decide(gateway, waiting, True, origin="http://localhost:3000") == 403
@@ -109,7 +132,8 @@ def test_only_an_operator_decides_and_the_audit_log_says_who(start, tmp_path):
     audit = tmp_path / "audit.jsonl"
     gateway = start(config={"api_keys": KEYS, "audit_log": str(audit)}, approve=["send_*"])
     gateway.headers["authorization"] = "Bearer ops-key"
-    reply, [waiting] = hold(gateway)
+    reply, [waiting] = hold(gateway, lambda: ask_with(gateway, {"authorization": "Bearer agent-key"}))
+    assert gateway.link == ""
     assert decide(gateway, waiting, True, authorization="Bearer agent-key") == 403
     assert gateway.get("/approvals", headers={"authorization": "Bearer agent-key"}).status_code == 403
     assert httpx.post(
@@ -122,10 +146,99 @@ def test_only_an_operator_decides_and_the_audit_log_says_who(start, tmp_path):
     ]
 
 
-def test_with_no_keys_the_start_warns(start, caplog):
-    caplog.set_level(logging.WARNING, "rawgate")
-    start(approve=["send_*"])
-    assert "any local program can approve" in caplog.text
+def operator(name, key):
+    return {"name": name, "key": key, "role": "operator"}
+
+
+@pytest.mark.parametrize(
+    ("keys", "asker", "decider"),
+    [
+        ([], "unused", "unused"),
+        ([], "unused", "another"),
+        (["only"], "only", "only"),
+        (["twice", "twice"], "twice", "twice"),
+        ([operator("ops", "a")], "a", "a"),
+        ([operator("ops", "old"), operator("ops", "new")], "old", "new"),
+        ([{"name": "team", "key": "a"}, operator("team", "b")], "a", "b"),
+    ],
+)
+def test_the_key_that_asked_cannot_decide_and_the_printed_link_can(start, keys, asker, decider):
+    gateway = start(config={"api_keys": keys}, approve=["send_*"])
+    gateway.headers["x-api-key"] = decider
+    reply, [waiting] = hold(gateway, lambda: ask_with(gateway, {"x-api-key": asker}))
+    for approve in (True, False):
+        assert gateway.post(f"/approvals/{waiting['id']}", json={"approve": approve}).status_code == 403
+    assert ['value="approve"' in gateway.get(page).text for page in ("/", gateway.link)] == [False, True]
+    assert decide(gateway, waiting, True) == 200
+    assert reply.result().calls == [MAIL]
+
+
+def test_a_request_with_two_keys_was_made_by_both(start):
+    gateway = start(config={"api_keys": [*KEYS, operator("second", "b")]}, approve=["send_*"])
+    gateway.headers["x-api-key"] = "ops-key"
+    both = {"x-api-key": "agent-key", "authorization": "Bearer ops-key"}
+    reply, [waiting] = hold(gateway, lambda: ask_with(gateway, both))
+    assert [decide(gateway, waiting, True, **{"x-api-key": key}) for key in ("ops-key", "b")] == [403, 200]
+    assert reply.result().calls == [MAIL]
+
+
+def test_the_link_opens_only_the_page_and_the_approvals_and_is_shown_nowhere_else(start, tmp_path, caplog):
+    caplog.set_level(logging.INFO, "rawgate")
+    audit = tmp_path / "audit.jsonl"
+    gateway = start(config={"audit_log": str(audit), "capture": True}, approve=["send_*"])
+    secret = gateway.link.split("/")[-2]
+    paths = ("", "approvals", "metrics", "v1/models")
+    assert [gateway.get(gateway.link + path).status_code for path in paths] == [200, 200, 403, 403]
+    assert gateway.get(gateway.link.replace(secret, "stale")).status_code == 403
+    reply, [waiting] = hold(gateway)
+    shown = [gateway.get(path).text for path in ("/", "/approvals", gateway.link)]
+    decided = gateway.post(f"/approvals/{waiting['id']}", json={"approve": True}, headers={"x-api-key": secret})
+    assert (decided.status_code, reply.result().calls) == (200, [MAIL])
+    until(lambda: "approver-link" in caplog.text)
+    shown += [until(audit.read_text), caplog.text, gateway.get("/").text, gateway.get("/metrics").text]
+    assert secret not in "".join(shown)
+
+
+def test_without_approve_no_link_is_printed(start):
+    assert start().link == ""
+
+
+@pytest.mark.parametrize(
+    ("before", "after", "statuses"),
+    [
+        (["a", "b"], ["b", "a"], {"a": 403, "b": 200}),
+        ([{"name": "agent", "key": "a"}], [operator("renamed", "a"), "b"], {"a": 403, "b": 200}),
+        ([{"name": "agent", "key": "a"}], [operator("agent", "rotated"), "b"], {"rotated": 403, "b": 200}),
+        ([], ["a", "b"], {"a": 403, "b": 200}),
+        (["a"], [], {"b": 403, "link": 200}),
+        (["a"], ["a", operator("ops", "b")], {"link": 401, "b": 200}),
+    ],
+)
+def test_a_reload_does_not_let_the_key_that_asked_decide(capsys, before, after, statuses):
+    async def decisions(backend):
+        config = {"backends": {"local": {"url": backend.url}}, "defaults": {"family": "qwen2.5", "approve": ["send_*"]}}
+        app = create_app(parse(config | {"api_keys": before}))
+        link = printed_link(capsys.readouterr().out)
+        keys = {"link": link.split("/")[-2]}
+        async with httpx.AsyncClient(transport=httpx.ASGITransport(app), base_url="http://localhost") as client:
+            body = {"model": "m"} | BODIES["/v1/chat/completions"]
+            reply = asyncio.create_task(client.post("/v1/chat/completions", json=body, headers={"x-api-key": "a"}))
+            async with asyncio.timeout(20):
+                while not (waiting := (await client.get(f"{link}approvals")).json()):
+                    await asyncio.sleep(0.02)
+            await app.reload(lambda: parse(config | {"api_keys": after}))
+            found = {}
+            for name in statuses:
+                headers = {"x-api-key": keys.get(name, name)}
+                decided = await client.post(f"/approvals/{waiting[0]['id']}", json={"approve": True}, headers=headers)
+                found[name] = decided.status_code
+            await reply
+        await app.reload(lambda: parse({"backends": {"other": {"url": backend.url}}}))  # closes the connections
+        return found
+
+    with listening(Backend()) as backend:
+        backend.play(hermes(*MAIL))
+        assert asyncio.run(decisions(backend)) == statuses
 
 
 def test_the_webhook_hears_of_a_waiting_call_but_not_its_arguments(start):

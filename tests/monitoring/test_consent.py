@@ -8,6 +8,7 @@ from aiohttp import web
 
 from monitoring.browser import browsing
 from monitoring.programs import eventually
+from support.approving import printed_link
 from support.backend import Backend, listening
 from support.chat import hermes, tool
 
@@ -15,21 +16,19 @@ pytestmark = pytest.mark.full
 
 TOOLS = [tool("send_mail", {"type": "object"})]
 MAIL = {"to": "<img src=x>\u202egro.elpmaxe", "body": " ".join(map(str, range(2000)))}
-KEYS = [{"name": "on-call", "key": "ops-key", "role": "operator"}]
+KEYS = [{"name": "agent", "key": "agent-key"}, {"name": "on-call", "key": "ops-key", "role": "operator"}]
 
 
-@pytest.fixture(params=[False, True], ids=["no keys", "a password"])
-def gateway(request, start):
-    gateway = start(approve=["send_*"], context=32768, config={"api_keys": KEYS} if request.param else {})
-    gateway.address = gateway.url
-    if request.param:
-        gateway.headers["authorization"] = "Bearer ops-key"
-        gateway.address = gateway.url.replace("//", "//anyone:ops-key@")
+@pytest.fixture(params=[[], KEYS[:1], KEYS], ids=["no keys", "a client's key", "a password"])
+def gateway(request, start, capsys):
+    gateway = start(approve=["send_*"], context=32768, config={"api_keys": request.param})
+    gateway.headers["authorization"] = "Bearer agent-key"
+    gateway.address = printed_link(capsys.readouterr().out) or gateway.url.replace("//", "//anyone:ops-key@") + "/"
     return gateway
 
 
 def waiting(gateway):
-    return [call["id"] for call in gateway.get("/approvals").json()]
+    return [call["id"] for call in gateway.get(f"{gateway.address}approvals").json()]
 
 
 def hold(gateway, arguments):
@@ -56,24 +55,29 @@ def test_a_person_reads_the_whole_call_and_approves_or_refuses_it(gateway, tmp_p
         assert reply.result().calls == [("send_mail", MAIL)]
         tab.until(f"document.querySelector('{card} output').value == 'Approved.'")
 
+        tab.until("document.querySelector('#requests summary') != null")
+        tab.click("#requests summary")
+        tab.click("#requests a[href^='?conversation']")  # the page's own links keep the right to decide
+        tab.until("document.querySelector('#conversation') != null")
         reply, card = hold(gateway, {"to": "depot"})  # this one comes in by a refresh
         until_armed(tab, card)
         tab.click(f"{card} [value=refuse]")
         assert (reply.result().calls, reply.result().text) == ([], "It was not sent.")
-        by = " by on-call" if "@" in gateway.address else ""
-        tab.until(f"document.querySelector('#requests').textContent.includes('send_mail: refused{by}')")
+        by = "on-call" if "@" in gateway.address else "approver-link"
+        tab.until(f"document.querySelector('#requests').textContent.includes('send_mail: refused by {by}')")
         assert tab.complaints == []
 
 
-def test_a_refresh_moves_no_button_onto_another_call(start, tmp_path):
+def test_a_refresh_moves_no_button_onto_another_call(start, tmp_path, capsys):
     gateway = start(approve=["send_*"])
+    gateway.address = printed_link(capsys.readouterr().out)
     first, first_card = hold(gateway, {"to": "a"})
     second, second_card = hold(gateway, {"to": "b"})
     with browsing(tmp_path) as tab:
         tab.send("Emulation.setDeviceMetricsOverride", width=400, height=1000, deviceScaleFactor=1, mobile=False)
-        tab.open(gateway.url)
+        tab.open(gateway.address)
         points = [tab.centre(f"{card} [value=approve]") for card in (first_card, second_card)]
-        gateway.post(f"/approvals/{first_card[1:]}", json={"approve": True})  # someone else is quicker
+        gateway.post(f"{gateway.address}approvals/{first_card[1:]}", json={"approve": True})  # someone else is quicker
         first.result()
         third, third_card = hold(gateway, {"to": "c"})
         until_armed(tab, third_card)
@@ -118,7 +122,8 @@ def test_a_page_of_another_origin_cannot_decide(gateway, tmp_path):
         tab.open(gateway.address)
         tab.open(elsewhere.url)
         tab.until("document.querySelector('iframe') != null")
-        tab.value(f"void ({FORGERIES})('{gateway.url}/approvals/{card[1:]}')")
+        target = gateway.address.replace("anyone:ops-key@", "")
+        tab.value(f"void ({FORGERIES})('{target}approvals/{card[1:]}')")
         tab.until("window.tried")
         assert any("403" in str(complaint) for complaint in tab.complaints), "no forgery reached the gateway"
         assert waiting(gateway) == [card[1:]]

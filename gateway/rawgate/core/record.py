@@ -42,7 +42,7 @@ class Decision:
     id: str
     tool: str
     verdict: Verdict
-    by: str = ""  # the name of the key; empty where there are no keys, or nobody decided
+    by: str = ""  # the name of the key; empty where nobody decided
 
 
 @dataclass(frozen=True, slots=True)
@@ -106,6 +106,8 @@ class Record:
     error: str = ""  # its message, less any part of a prompt or an output
     reply_id: str = ""
     is_queued: bool = False
+
+    identity: frozenset[str | bytes] = frozenset()  # the caller's, so that it cannot approve its own call; never shown
 
     # Who asked. All but `key` are the caller's own words, cut to a bounded length.
     key: str = ""

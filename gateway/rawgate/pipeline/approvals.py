@@ -50,14 +50,14 @@ class Approvals:
     def waiting(self) -> list[Waiting]:
         return list(self._waiting.values())
 
-    def decide(self, approval_id: str, approve: bool, by: str) -> bool:
-        """False if no such call waits. Consent counts once."""
-        waiting = self._waiting.pop(approval_id, None)
-        if waiting is None:
-            return False
+    def find(self, approval_id: str) -> Waiting | None:
+        return self._waiting.get(approval_id)
+
+    def decide(self, waiting: Waiting, approve: bool, by: str) -> None:
+        """Consent counts once, so the call waits no more."""
+        del self._waiting[waiting.id]
         verdict: Verdict = "approved" if approve else "refused"
-        waiting.decision.set_result(Decision(approval_id, waiting.call.call.name[:100], verdict, by))
-        return True
+        waiting.decision.set_result(Decision(waiting.id, waiting.call.call.name[:100], verdict, by))
 
     async def refused(self, calls: Sequence[Call], record: Record, seconds: float) -> list[Call]:
         """Waits until all are approved, or one is refused. Silence refuses."""

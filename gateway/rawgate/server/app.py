@@ -28,7 +28,9 @@ _UNWINDING_SECONDS = 0.5  # for the last request of an edition to let go of it
 
 
 def create_app(config: Config) -> ASGIApp:
-    return Gateway(config, open_telemetry(config))
+    gateway = Gateway(config, open_telemetry(config))
+    gateway.announce("")  # only the server around it knows the address
+    return gateway
 
 
 def open_telemetry(config: Config) -> Telemetry:
@@ -65,13 +67,13 @@ class _Edition:
         self.app = assemble(catalog, lasting)
         self.requests = 0
         lasting.configure(catalog.config)
-        warn_of_open_approvals(catalog.config)
 
 
 class Gateway:
     def __init__(self, config: Config, telemetry: Telemetry) -> None:
         self.on_start: Callable[[], None] = lambda: None
         self._first = config
+        self._url = ""
         self._lasting = Lasting(telemetry, Bodies(config.limits))
         self._current = _Edition(Catalog(config), self._lasting)
         self._open = {self._current}
@@ -90,6 +92,11 @@ class Gateway:
             edition.requests -= 1
             if edition is not self._current:
                 await self._retire(edition)
+
+    def announce(self, url: str) -> None:
+        """Shows the approver's link under this address: now, or at the first reload that needs it."""
+        self._url = url
+        self._lasting.approver.show_link(self._current.catalog.config, url)
 
     async def reload(self, load: Callable[[], Config]) -> None:
         """A config that cannot be used changes nothing."""
@@ -110,6 +117,7 @@ class Gateway:
             self._open.add(self._current)
             if old.catalog.config.api_keys and not catalog.config.api_keys:
                 log.warning("The new config has no `api_keys`, so no route needs a key.")
+            self.announce(self._url)
             telemetry.reloaded()
             await self._retire(old)
 
@@ -144,11 +152,3 @@ def _free_cycles() -> None:
     """An edition is full of cycles and may hold tokenizers, and a full collection seldom comes by itself."""
     gc.collect()
     heap.release()
-
-
-def warn_of_open_approvals(config: Config) -> None:
-    if not config.api_keys and any(entry.approve for entry in (config.defaults, *config.models.values())):
-        log.warning(
-            "`approve` is set but `api_keys` is not, so any local program can approve a call, the agent included. "
-            "Give the agent a named key, and the approver one with `role: operator`."
-        )

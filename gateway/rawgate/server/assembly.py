@@ -19,7 +19,6 @@ from rawgate.server.routes.shared import JsonReply
 
 
 def assemble(catalog: Catalog, lasting: Lasting) -> ASGIApp:
-    telemetry = lasting.telemetry
     working = generating.routes(catalog, lasting)
     routes = [
         *listing.routes(catalog),
@@ -40,7 +39,8 @@ def assemble(catalog: Catalog, lasting: Lasting) -> ASGIApp:
         if isinstance(error, GatewayError):
             return JsonReply(error_body(path, error), error.status, dict(error.headers))
         assert isinstance(error, HTTPException)
-        hint = "" if path.startswith(("/v1/", "/api/")) else " An OpenAI client's base URL must end in /v1."
+        is_under_api = f"{path}/".startswith(("/v1/", "/api/"))
+        hint = "" if is_under_api else " An OpenAI client's base URL must end in /v1."
         problem = InvalidRequest(f"rawgate has no route {request.method} {path}.{hint}")
         return JsonReply(error_body(path, problem), error.status_code, error.headers)
 
@@ -52,4 +52,4 @@ def assemble(catalog: Catalog, lasting: Lasting) -> ASGIApp:
         app = endpoints.get(scope["path"], others) if scope.get("method") == "POST" else others
         return app(scope, receive, send)
 
-    return Gate(dispatch, catalog.config, telemetry.metrics, error_body)
+    return Gate(dispatch, catalog.config, lasting, error_body)

@@ -66,6 +66,7 @@ class Endpoint(ABC, Generic[A]):
         record = Record(self._api.protocol, capture=self._telemetry.captures)
         caller = caller_of(scope)
         record.key = caller.name
+        record.identity = caller.identity
         note_headers(record, dict(scope["headers"]))
         sender = _Sender(send)
         try:

@@ -9,9 +9,10 @@ from rawgate.config import Config
 from rawgate.core.errors import GatewayError, InvalidApiKey
 from rawgate.core.request import Json
 from rawgate.server.access import CALLER, Access
+from rawgate.server.approver import LINK
 from rawgate.server.body import too_large
 from rawgate.server.delivery import send_error, send_json
-from rawgate.telemetry.metrics import Metrics
+from rawgate.server.lasting import Lasting
 
 _OPEN = ("/health", "/ready")
 _HOP = HOP_HEADER.encode()
@@ -19,12 +20,12 @@ _HOP = HOP_HEADER.encode()
 
 class Gate:
     def __init__(
-        self, app: ASGIApp, config: Config, metrics: Metrics, error_body: Callable[[str, GatewayError], Json]
+        self, app: ASGIApp, config: Config, lasting: Lasting, error_body: Callable[[str, GatewayError], Json]
     ) -> None:
         self._app = app
-        self._metrics = metrics
+        self._metrics = lasting.telemetry.metrics
         self._error_body = error_body
-        self._access = Access(config.api_keys, config.allowed_hosts)
+        self._access = Access(config.api_keys, config.allowed_hosts, lasting.approver.secret(config))
         self._limit = config.limits.body_bytes
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
@@ -33,8 +34,13 @@ class Gate:
         headers = dict(scope["headers"])
         if _HOP in headers:
             return await send_json(send, 508, {"error": "One rawgate cannot be the backend of another."}, [])
+        link = LINK.fullmatch(scope["path"].removeprefix(scope.get("root_path", "")))
         try:
-            caller = self._access.check(scope["method"], scope["path"], headers)
+            if link:
+                caller = self._access.check_link(link["secret"])
+                scope = {**scope, "path": link["path"]}
+            else:
+                caller = self._access.check(scope["method"], scope["path"], headers)
             scope[CALLER] = caller
             caller.check_path(scope["path"])
             if int(headers.get(b"content-length", 0)) > self._limit:

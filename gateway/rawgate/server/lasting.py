@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from rawgate.config import Config
 from rawgate.pipeline.approvals import Approvals
 from rawgate.protocols.response_store import ResponseStore
+from rawgate.server.approver import Approver
 from rawgate.server.body import Bodies
 from rawgate.telemetry.hub import Telemetry
 
@@ -14,6 +15,7 @@ class Lasting:
     telemetry: Telemetry
     bodies: Bodies
     approvals: Approvals = field(default_factory=Approvals)
+    approver: Approver = field(default_factory=Approver)
     responses: ResponseStore = field(default_factory=ResponseStore)
 
     def configure(self, config: Config) -> None:

@@ -17,7 +17,7 @@ from rawgate.config import Config
 from rawgate.core.addresses import base_url, host_and_port, is_loopback
 from rawgate.core.errors import ConfigError
 from rawgate.models.catalog import Catalog
-from rawgate.server.app import Gateway, create_app, open_telemetry, tracing, warn_of_open_approvals
+from rawgate.server.app import Gateway, open_telemetry, tracing
 from rawgate.server.connection import Connection
 from rawgate.telemetry.audit import check_writable
 from rawgate.telemetry.levels import start_logging
@@ -36,6 +36,7 @@ def serve(config: Config, announce: Callable[[str], None], load: Callable[[], Co
             gateway.on_start = partial(_reload_on_hangup, gateway, partial(_reloaded, load, config.listen))
         settings = _settings(gateway, drain_seconds=None)  # every open request ends by its own deadline
         listener = _listen(config)
+        gateway.announce(_url(listener))
         announce(_url(listener))
         gc.set_threshold(20_000)  # a request's objects die by their reference counts, so more looks find nothing
         sys.setswitchinterval(0.001)  # while a thread works, the loop waits this long after each read and write
@@ -49,7 +50,6 @@ def check(config: Config) -> None:
         check_writable(Path(config.audit_log.path))
     tracing(config)
     Catalog(config)
-    warn_of_open_approvals(config)
     check_exposure(config, config.listen)
     host, _ = host_and_port(config.listen)
     with _binding(config.listen), socket.socket(_family(host)) as probe:
@@ -59,8 +59,10 @@ def check(config: Config) -> None:
 @asynccontextmanager
 async def running(config: Config) -> AsyncIterator[str]:
     """Serves inside the caller's event loop, and gives the URL."""
-    server = _Embedded(_settings(create_app(config), 5))
+    gateway = Gateway(config, open_telemetry(config))
+    server = _Embedded(_settings(gateway, 5))
     listener = _listen(config)
+    gateway.announce(_url(listener))
     task = asyncio.create_task(server.serve([listener]))
     try:
         yield _url(listener)

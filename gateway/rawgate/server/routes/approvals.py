@@ -29,13 +29,18 @@ def routes(lasting: Lasting) -> list[Route]:
         _refuse_other_pages(request)
         with lasting.bodies.room() as body:
             verdict = typed(read_body(await body.receive(request.scope, request.receive, _MOST_BYTES)), _Verdict)
-        approval_id = request.path_params["id"]
-        if not lasting.approvals.decide(approval_id, verdict.approve, caller_of(request.scope).name):
+        held = lasting.approvals.find(request.path_params["id"])
+        if held is None:
             raise NothingWaits(
                 "No call waits under this id. It was decided or has expired, its client left, "
                 "or another replica of the gateway holds it."
             )
-        return JsonReply({"id": approval_id, "approved": verdict.approve})
+        caller = caller_of(request.scope)
+        objection = caller.objection(held.record.identity)
+        if objection:
+            raise Forbidden(objection)
+        lasting.approvals.decide(held, verdict.approve, caller.name)
+        return JsonReply({"id": held.id, "approved": verdict.approve})
 
     return [Route("/approvals", waiting), Route("/approvals/{id}", decide, methods=["POST"])]
 

@@ -15,6 +15,7 @@ from rawgate.models import routing
 from rawgate.models.catalog import Catalog
 from rawgate.models.choice import Choice
 from rawgate.models.upstream import Upstream
+from rawgate.server.access import caller_of
 from rawgate.server.lasting import Lasting
 from rawgate.server.routes.shared import rows_of
 from rawgate.server.status import HEADERS, ModelRow, Snapshot, render
@@ -46,6 +47,7 @@ def routes(catalog: Catalog, lasting: Lasting) -> list[Route]:
             since=_moment(request, "since"),
             before=_moment(request, "before"),
             search=search,
+            viewer=caller_of(request.scope),
             backends=[(name, catalog.config.backends[name].url, state) for name, state in states.items()],
             models=models,
             waiting=lasting.approvals.waiting(),

@@ -10,6 +10,7 @@ from importlib.resources import files
 import jinja2
 
 from rawgate.pipeline.approvals import Waiting
+from rawgate.server.access import Caller
 from rawgate.server.status import wording
 from rawgate.server.status.search import Search, leading_alarms, outcomes_of, trace_id
 from rawgate.telemetry.recent import LOST, Row
@@ -38,6 +39,7 @@ class Snapshot:
     since: float  # the browser has the rows that ended before this, so they are only named
     before: float  # for a page of older rows; 0 for the newest
     search: Search
+    viewer: Caller
     backends: list[tuple[str, str, str]]  # name, URL, and "ok" or what is wrong
     models: list[ModelRow]
     waiting: list[Waiting]
