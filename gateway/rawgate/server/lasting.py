@@ -6,6 +6,7 @@ from rawgate.config import Config
 from rawgate.pipeline.approvals import Approvals
 from rawgate.pipeline.reasoning import ReasoningStore
 from rawgate.protocols.response_store import ResponseStore
+from rawgate.server.approver import Approver
 from rawgate.server.body import Bodies
 from rawgate.telemetry.hub import Telemetry
 
@@ -16,6 +17,7 @@ class Lasting:
     bodies: Bodies
     approvals: Approvals = field(default_factory=Approvals)
     reasoning: ReasoningStore = field(default_factory=ReasoningStore)
+    approver: Approver = field(default_factory=Approver)
     responses: ResponseStore = field(default_factory=ResponseStore)
 
     def configure(self, config: Config) -> None:
