@@ -79,6 +79,29 @@ tests:
               summary: "m went into a loop (guard: tool_loop)."
               runbook: docs/runbook.md#rawgateloops
 
+  - name: an unsupported answer and a mistaken rule each fire their own alert
+    interval: 1m
+    input_series:
+      - {series: 'rawgate_guard_trips_total{model="m",guard="unsupported_answer"}', values: 0x4 1x5}
+      - {series: 'rawgate_guard_trips_total{model="m",guard="rule_mismatch"}', values: 0x6 1x3}
+    alert_rule_test:
+      - {eval_time: 4m, alertname: RawgateUnsupportedAnswer}
+      - {eval_time: 5m, alertname: RawgateRuleMismatch}
+      - eval_time: 5m
+        alertname: RawgateUnsupportedAnswer
+        exp_alerts:
+          - exp_labels: {severity: warning, event: guard, model: m, guard: unsupported_answer}
+            exp_annotations:
+              summary: An answer of m names a file, address or code that appears nowhere before.
+              runbook: docs/runbook.md#rawgateunsupportedanswer
+      - eval_time: 7m
+        alertname: RawgateRuleMismatch
+        exp_alerts:
+          - exp_labels: {severity: warning, event: guard, model: m, guard: rule_mismatch}
+            exp_annotations:
+              summary: A rule for m names an argument that its tool does not declare.
+              runbook: docs/runbook.md#rawgaterulemismatch
+
   - name: one large prompt among small ones fires
     interval: 1m
     input_series:

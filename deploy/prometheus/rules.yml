@@ -12,6 +12,9 @@ groups:
         expr: rawgate_guard_trips_total{guard=~"repetition|tool_loop"}
         labels: {event: loop}
       - record: rawgate:events:total
+        expr: rawgate_guard_trips_total{guard=~"unsupported_answer|rule_mismatch"}
+        labels: {event: guard}
+      - record: rawgate:events:total
         expr: rawgate_window_use_ratio_count - ignoring (le) rawgate_window_use_ratio_bucket{le="0.9"}
         labels: {event: window_nearly_full}
 
@@ -43,6 +46,20 @@ groups:
         annotations:
           summary: "{{ $labels.model }} went into a loop (guard: {{ $labels.guard }})."
           runbook: docs/runbook.md#rawgateloops
+
+      - alert: RawgateUnsupportedAnswer
+        expr: rawgate:events:recent{event="guard", guard="unsupported_answer"}
+        labels: {severity: warning}
+        annotations:
+          summary: "An answer of {{ $labels.model }} names a file, address or code that appears nowhere before."
+          runbook: docs/runbook.md#rawgateunsupportedanswer
+
+      - alert: RawgateRuleMismatch
+        expr: rawgate:events:recent{event="guard", guard="rule_mismatch"}
+        labels: {severity: warning}
+        annotations:
+          summary: "A rule for {{ $labels.model }} names an argument that its tool does not declare."
+          runbook: docs/runbook.md#rawgaterulemismatch
 
       - alert: RawgateWindowNearlyFull
         expr: rawgate:events:recent{event="window_nearly_full"}

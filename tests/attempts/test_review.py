@@ -10,7 +10,7 @@ from rawgate.attempts import review
 from support.chat import ASK, hermes, step, tool
 
 ANY = {"type": "object"}
-TOOLS = [tool(), tool("hidden"), *(tool(name, ANY) for name in ("peek", "render", "publish"))]
+TOOLS = [tool(), tool("hidden"), *(tool(name, ANY) for name in ("peek", "render", "publish", "wipe"))]
 LOOPED = [*ASK, *step("Same.", "a", "peek", {}), *step("Same.", "b", "peek", {})]
 SOUND = hermes("render", {})
 UNREADABLE = '<tool_call>\n{"name": "track", "arguments": {"code" "P-7"}}\n</tool_call>'
@@ -26,17 +26,23 @@ RAISED_BY = {
     "missing_call": (["I cannot say."], "must_call"),
     "wrong_answer": (["I cannot say."], "constrain"),
     "needless_call": (["<tool_call>[]</tool_call>"], "in_words"),
+    "denied": ([hermes("wipe", {})], "deny"),
     "out_of_order": ([hermes("publish", {})], "requires"),
     "looping": ([hermes("peek", {})], "tool_loop"),
+    "unsupported_answer": (["I saved /out/report.html."], "unsupported"),
 }
 # What is written under a constraint, or with no tools on offer, can raise only some objections.
-MAY_FOLLOW = {"still_invalid": (), "wrong_answer": (), "needless_call": ("empty", "leftovers")}
+MAY_FOLLOW = {"still_invalid": (), "wrong_answer": (), "needless_call": ("empty", "leftovers", "unsupported_answer")}
 # Under these settings an earlier row takes the draft first, or a constraint makes asking needless.
 TAKEN_FIRST = {
     ("missing_call", "needless_call"),
     ("needless_call", "missing_call"),
     ("missing_call", "wrong_answer"),
     ("empty", "wrong_answer"),
+    ("missing_call", "unsupported_answer"),
+    ("unsupported_answer", "missing_call"),
+    ("unsupported_answer", "wrong_answer"),
+    ("unseen", "unsupported_answer"),
 }
 PAIRS = [
     (first, second)
@@ -50,7 +56,7 @@ def with_hidden_tool(prepared):
 
 
 def reviewing(*outputs, raising=()):
-    entry = {"requires": {"publish": ("render",)}}
+    entry = {"requires": {"publish": ("render",)}, "deny": ("wipe",), "on_unsupported_answer": "error"}
     fields = {}
     if "missing_call" in raising:
         entry["must_call"] = ("render",)

@@ -1,7 +1,7 @@
 import pytest
 
 from evaluation.endpoint import calls, says
-from rawgate.commands.evaluation.patterns import fits
+from rawgate.core.patterns import fits
 
 TOOL = {"name": "f", "parameters": {"type": "object", "properties": {"x": {"type": "integer"}}, "required": ["x"]}}
 ONE, TWO, ANY = {"name": "f", "arguments": {"x": 1}}, {"name": "f", "arguments": {"x": 2}}, {"name": "f"}

@@ -79,6 +79,17 @@ def test_failures_are_summed_up_over_the_rotated_files(rawgate, logged):
     assert "Failures by key\n      4  mail (of 4)\n      1  rag (of 3)\n" in rawgate("audit", logged.path).stdout
 
 
+def test_another_configs_rules_are_tried_on_the_logged_replies(rawgate, logged, tmp_path):
+    rule = {"tool": "track", "arguments": {"days": {"$source": "none"}}}
+    config = tmp_path / "new.yaml"
+    config.write_text(json.dumps({"defaults": {"deny": [rule]}, "models": {"lax": {"approve": ["ship"]}}}))
+    lines = rawgate("audit", logged.path, "--try", config, "--json").stdout.splitlines()
+    would = {entry["record"]["request_id"]: list(entry["would"]) for entry in map(json.loads, lines)}
+    assert would == {logged.ids["call"]: ["deny"], logged.ids["passed"]: ["approve"]}
+    assert "would have acted on 2 of 4 replies" in rawgate("audit", logged.path, "--try", config).stdout
+    assert found(rawgate, logged.path, "--try", config, "--key", "rag") == [logged.ids["call"]]
+
+
 @pytest.mark.parametrize(
     ("words", "names"),
     [

@@ -12,6 +12,7 @@ from rawgate.core.record import CallOutcome, Cause, Guard, Mending, Place, Recor
 from rawgate.core.request import Constraints, Json, Message, Request
 from rawgate.families.spec import Family
 from rawgate.guards.leftovers import Markup
+from rawgate.guards.sources import Sources
 from rawgate.parsing.events import BrokenCall, ParsedCall
 from rawgate.schemas.contract import Contract
 
@@ -19,7 +20,7 @@ T = TypeVar("T")
 
 Purpose = Literal[
     "first", "conclude", "repetition", "empty", "retry", "constrain", "force", "in_words", "tool_loop", "must_call",
-    "continue", "requires", "refused", "load", "confirm", "leftovers", "repeat",
+    "continue", "requires", "refused", "load", "confirm", "leftovers", "repeat", "deny", "unsupported",
 ]  # fmt: skip
 Flow = Literal["all", "reasoning", "nothing"]  # what goes to the caller while it is written
 # `abandoned`: prose where prose cannot be the reply. `no_room`: the attempt was never run.
@@ -39,6 +40,7 @@ class Prepared:
     constraints: Constraints
     record: Record  # written as things happen, so that a request that ends in an error is reported too
     markup: Markup
+    sources: Sources
     history: tuple[Message, ...]  # normalised, and without the notes that later attempts add to `request`
     early: frozenset[str] = frozenset()  # tools whose calls may be sent while they are written
     unseen: frozenset[str] = frozenset()  # tools that the prompt shows by name only

@@ -1,29 +1,39 @@
 """Which calls wait for a person's consent, and the reply after a refusal."""
 
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 from rawgate.attempts.answers import under_schema, without_tools
 from rawgate.attempts.base import Attempt, Deciding, Draft, Ending, Prefill, Prepared, ask
 from rawgate.attempts.feedback import after_calls
 from rawgate.attempts.review import reviewed
+from rawgate.attempts.rules import matching_rule
 from rawgate.core.errors import CallRefused, InvalidOutput
 from rawgate.core.events import Call
-from rawgate.guards.gates import is_named
+from rawgate.guards.sources import Origin
 from rawgate.parsing.events import ParsedCall
+from rawgate.schemas.walk import pointer
 
 _SIBLING_NOTE = "This call was not run, because another call of this step was held back."
 _REFUSED_NOTE = "This call was not run: the person in charge did not approve it. Tell the user so, in words."
 
 
-def needing_consent(prepared: Prepared, ending: Ending) -> list[Call]:
-    patterns = prepared.entry.approve
-    if not patterns:
-        return []
-    offered = prepared.contract.checkers
-    return [
-        event for event in ending.calls if is_named(event.call.name, patterns, is_offered=event.call.name in offered)
-    ]
+@dataclass(frozen=True, slots=True)
+class HeldCall:
+    event: Call
+    reason: str
+    origins: dict[str, Origin]  # of its values, by JSON pointer
+
+
+def needing_consent(prepared: Prepared, ending: Ending) -> list[HeldCall]:
+    held = []
+    for event in ending.calls:
+        call = _as_parsed(event)
+        match = matching_rule(prepared, prepared.entry.approve, call.name, call.arguments)
+        if match:
+            origins = {pointer(path): origin for path, origin in prepared.sources.in_arguments(call.arguments)}
+            held.append(HeldCall(event, match.reason, origins))
+    return held
 
 
 def after_refusal(prepared: Prepared, ending: Ending, refused: Sequence[Call], said: str) -> Deciding[Ending]:

@@ -5,6 +5,7 @@ from dataclasses import replace
 from rawgate.attempts.answers import under_schema, with_stronger_sampling, without_tools
 from rawgate.attempts.base import Attempt, Deciding, Ending, Flow, Prepared, Purpose, Repeating, ask
 from rawgate.attempts.review import reviewed
+from rawgate.guards.steps import Steps
 from rawgate.prompt.thinking import is_thinking
 
 
@@ -33,7 +34,8 @@ def _reply(prepared: Prepared, purpose: Purpose) -> Deciding[Ending]:
     if contract.answer and not contract.callable and not is_thinking(prepared.family, prepared.request):
         return (yield from _only_json(prepared, purpose))
     # Text that may not be the reply is held, since what was sent cannot be withdrawn.
-    is_bound = contract.forced or contract.answer or prepared.owed
+    may_be_withheld = prepared.entry.on_unsupported_answer == "error" and Steps(prepared.history).count
+    is_bound = contract.forced or contract.answer or prepared.owed or may_be_withheld
     flow: Flow = "reasoning" if is_bound else "all"
     draft = yield from ask(Attempt(purpose, prepared.request, flow))
     if draft.ended == "no_room":  # for a new start: the draft that repeated is all there is

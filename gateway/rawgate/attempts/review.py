@@ -6,6 +6,7 @@ from collections.abc import Callable
 from rawgate.attempts.answers import empty, leftovers, missing_call, needless_call, with_answer_checked, wrong_answer
 from rawgate.attempts.base import Deciding, Draft, Ending, Objection, Prepared, Purpose, Slot
 from rawgate.attempts.calls import doubtful, invalid, still_invalid, unseen
+from rawgate.attempts.rules import denied, unsupported_answer
 from rawgate.attempts.slots import merged, with_calls_checked
 from rawgate.attempts.steps import looping, out_of_order
 from rawgate.core import jsontext
@@ -29,8 +30,10 @@ REVIEW: tuple[Check, ...] = (
     missing_call,
     wrong_answer,
     needless_call,
+    denied,
     out_of_order,
     looping,
+    unsupported_answer,
 )
 _MENDS_A_BEGUN_CALL = (invalid, still_invalid)
 

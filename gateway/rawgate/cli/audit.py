@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from rawgate.commands.audit.search import Search
 
 _LOG_HELP = "An audit log, with its rotated files; one for each replica. By default the config's."
+_TRY_HELP = "Only the entries on which this config's rules and guards would have acted."
 _TIME_HELP = "An age such as 2h or 7d, or a UTC time such as 2027-01-31T09:00."
 
 
@@ -35,6 +36,7 @@ def audit(
     tool: Annotated[str | None, Option(metavar="NAME", help="A tool that was called, or that failed.")] = None,
     text: Annotated[str | None, Option(metavar="WORDS", help="Anywhere in the entry, in any case.")] = None,
     failed: Annotated[bool, Option("--failed", help="Only failures.")] = False,
+    tried: Annotated[Path | None, Option("--try", metavar="CONFIG", help=_TRY_HELP)] = None,
     last: Annotated[int | None, Option(min=1, metavar="N", help="Entries to list: 20, or all with --json.")] = None,
     summary: Annotated[bool, Option("--summary", help="Only the totals.")] = False,
     as_json: Annotated[bool, Option("--json", help="The entries as JSON lines, or with --summary the totals.")] = False,
@@ -58,6 +60,9 @@ def audit(
     )
     totals = Totals()
     with _searching(logs, config) as search:
+        if tried:
+            _show_trial(tried, search.find(query), last, summary=summary, as_json=as_json)
+            return
         found = map(totals.add, search.find(query))
         if as_json and not summary:
             _print(json.dumps(entry.stored) for entry in (_latest(found, last) if last else found))
@@ -74,6 +79,26 @@ def audit(
             if len(listed) < totals.requests:
                 _print([f"These are the last {len(listed)}; --last lists more."])
             _print(["", *display.summary(totals)])
+
+
+def _show_trial(config: Path, entries: Iterable["Entry"], last: int | None, *, summary: bool, as_json: bool) -> None:
+    from rawgate.commands.audit import display
+    from rawgate.commands.audit.trying import Trial
+    from rawgate.config import load
+
+    trial = Trial(load(config))
+    found = filter(trial.acts_on, entries)
+    if as_json and not summary:
+        chosen = _latest(found, last) if last else found
+        _print(json.dumps(each.stored | {"would": trial.actions[each.record.request_id]}) for each in chosen)
+        return
+    listed = _latest(found, last or 20)
+    if as_json:
+        _print([json.dumps({"judged": trial.judged, "acted": len(trial.actions), "guards": trial.counts})])
+        return
+    if listed and not summary:
+        _print([*display.actions(listed, trial.actions), ""])
+    _print(trial.summary())
 
 
 def replay(

@@ -7,6 +7,7 @@ from typing import Annotated, Literal
 
 from msgspec import Meta, Struct, field
 
+from rawgate.core.patterns import CallRule
 from rawgate.core.request import Sampling
 
 BACKEND_TEMPLATE = "backend"  # as a `template`: the one that the server shows
@@ -128,8 +129,13 @@ class ModelConfig(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True)
     the model call it, with arguments that it may have to make up."""
     requires: dict[str, tuple[str, ...]] = field(default_factory=dict)
     """For each tool or pattern, the tools that must have succeeded before it. See docs/guardrails.md#calls-in-order."""
-    approve: tuple[str, ...] = ()
-    """Patterns of the tools whose calls wait for a person's consent. See docs/guardrails.md#consent."""
+    on_unsupported_answer: Literal["warn", "error"] = "warn"
+    """For an answer that names a file, address or code from nowhere: `warn` raises an alarm; `error` tells the model,
+    and then gives a 422. See docs/rules.md#unsupported-answers."""
+    deny: tuple[str | CallRule, ...] = ()
+    """Patterns of tools, or rules on their arguments, for calls that are never delivered. See docs/rules.md."""
+    approve: tuple[str | CallRule, ...] = ()
+    """The same, for calls that wait for a person's consent. See docs/guardrails.md#consent."""
     approval_seconds: Seconds = 240
     """How long a call waits before it counts as refused. Keep it under `timeout_seconds`, and at about four minutes or
     less, since clients give up."""

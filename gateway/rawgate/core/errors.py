@@ -97,6 +97,14 @@ class CallRefused(GatewayError):
     status, code = 422, "call_refused"
 
 
+class CallDenied(GatewayError):
+    status, code = 422, "call_denied"
+
+
+class UnsupportedAnswer(GatewayError):
+    status, code = 422, "unsupported_answer"
+
+
 class DeadlineExceeded(GatewayError):
     status, code = 422, "deadline_exceeded"
 

@@ -24,7 +24,7 @@ Mending = Literal["coerced", "retried", "constrained", "forced", "in_words", "co
 Guard = Literal[
     "repetition", "tool_loop", "deadline", "stall", "greedy_thinking", "reasoning_budget", "output_limit",
     "empty_reply", "max_steps", "must_call", "tool_allow_list", "memory_budget", "no_room", "requires", "approval",
-    "leftovers",
+    "leftovers", "deny", "unsupported_answer", "rule_mismatch",
 ]  # fmt: skip
 Notice = Literal[
     "trimmed", "escaped", "calls_dropped", "call_as_text", "invalid_call_passed", "schema_keyword_ignored",

@@ -9,6 +9,7 @@ from rawgate.core import jsontext
 Json = dict[str, Any]
 Role = Literal["system", "user", "assistant", "tool"]
 Constraints = Literal["none", "schema", "grammar"]  # what an engine takes; one that takes grammars takes schemas too
+SUMMARY = "A summary of the conversation so far:"  # the first part of a user message that the model itself wrote
 
 
 class Image(Struct, frozen=True):

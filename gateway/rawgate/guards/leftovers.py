@@ -50,7 +50,7 @@ class Markup:
 
     markers: tuple[str, ...]  # the family's, and those that its template writes
     reasoning: str  # the family's pattern
-    tools: Sequence[Tool]
+    tools: tuple[Tool, ...]
     callable: Collection[str]
     erased: bool = False  # a call's markers are erased, so that any name with arguments may be one
     turns_erased: bool = False  # so is the token that opens a turn, and it cannot stop the model

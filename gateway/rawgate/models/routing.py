@@ -16,7 +16,7 @@ from rawgate.core.errors import Forbidden, ModelNotFound
 from rawgate.core.record import Record
 from rawgate.models.upstream import Upstream, spellings
 
-_RULES = ("keys", "tools", "requires", "approve", "must_call", "max_steps")
+_RULES = ("keys", "tools", "requires", "approve", "deny", "must_call", "max_steps", "on_unsupported_answer")
 Hosts = list[tuple[Upstream, Listing]]
 
 

@@ -39,7 +39,7 @@ async def answer(
                 raise
             prepared = await offload(request.size, partial(with_search, prepared))
             prepared, budget, ending = await _reply(prepared, model, outlet)
-    held = needing_consent(prepared, ending)
+    held = await offload(request.size, partial(needing_consent, prepared, ending)) if prepared.entry.approve else []
     if held:  # without a slot, since a person may take minutes
         refused = await approvals.refused(held, record, prepared.entry.approval_seconds)
         if refused and outlet.begun:  # beside a call to a tool that was not on offer

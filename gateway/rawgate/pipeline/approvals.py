@@ -3,17 +3,20 @@
 import asyncio
 import logging
 import time
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
 import aiohttp
+import orjson
 
+from rawgate.attempts.consent import HeldCall
 from rawgate.core import jsontext
 from rawgate.core.errors import Overloaded
 from rawgate.core.events import Call
 from rawgate.core.ids import new_id
 from rawgate.core.record import Decision, Record, Verdict
 from rawgate.core.request import Json
+from rawgate.guards.sources import Origin
 
 log = logging.getLogger("rawgate")
 
@@ -26,6 +29,8 @@ class Waiting:
     call: Call
     record: Record
     expires_at: float
+    reason: str
+    origins: Mapping[str, Origin]
     id: str = field(default_factory=lambda: new_id("apr_"))
     decision: asyncio.Future[Decision] = field(default_factory=asyncio.Future)
 
@@ -38,6 +43,19 @@ class Waiting:
             "conversation": self.record.conversation,
             "request_id": self.record.id,
             "expires_at": round(self.expires_at),
+        }
+
+    def private_fields(self) -> Json:
+        """For an approver alone."""
+        return {
+            "arguments": orjson.Fragment(self.call.arguments),
+            "reason": self.reason,
+            "sources": {path: origin.source for path, origin in self.origins.items()},
+            "contexts": {
+                path: {"message": origin.message, "text": origin.around}
+                for path, origin in self.origins.items()
+                if origin.message is not None
+            },
         }
 
 
@@ -59,11 +77,11 @@ class Approvals:
         verdict: Verdict = "approved" if approve else "refused"
         waiting.decision.set_result(Decision(waiting.id, waiting.call.call.name[:100], verdict, by))
 
-    async def refused(self, calls: Sequence[Call], record: Record, seconds: float) -> list[Call]:
+    async def refused(self, calls: Sequence[HeldCall], record: Record, seconds: float) -> list[Call]:
         """Waits until all are approved, or one is refused. Silence refuses."""
         if len(self._waiting) + len(calls) > _MOST_WAITING:
             raise Overloaded(f"{len(self._waiting)} calls already wait for approval, and {_MOST_WAITING} may.")
-        asked = [Waiting(call, record, time.time() + seconds) for call in calls]
+        asked = [Waiting(call.event, record, time.time() + seconds, call.reason, call.origins) for call in calls]
         for waiting in asked:
             self._waiting[waiting.id] = waiting
             self._notify(waiting)
@@ -77,7 +95,7 @@ class Approvals:
             decisions = [self._close(waiting, is_late) for waiting in asked]
             record.approvals += decisions
         pairs = zip(calls, decisions, strict=True)
-        return [call for call, decision in pairs if decision.verdict in ("refused", "expired")]
+        return [call.event for call, decision in pairs if decision.verdict in ("refused", "expired")]
 
     def _close(self, waiting: Waiting, is_late: bool) -> Decision:
         if self._waiting.pop(waiting.id, None) is None:

@@ -9,9 +9,11 @@ from rawgate.core.request import Message, Request, ToolChoice
 from rawgate.families.spec import Family
 from rawgate.guards.gates import is_named
 from rawgate.guards.results import succeeded
+from rawgate.guards.rules import as_rules, listed, undeclared_in
 from rawgate.guards.sampling import is_greedy, lifted
 from rawgate.guards.steps import Steps, matches
 from rawgate.prompt.thinking import is_thinking
+from rawgate.schemas.contract import Contract
 
 _LAST_STEP = "You have no tool calls left. Answer in words with what you have, and say what is still undone."
 
@@ -61,13 +63,24 @@ def early_tools(request: Request, entry: ModelConfig, allowed: tuple[str, ...]) 
     """Not those that a guard may yet hold back, since what has begun cannot be withdrawn."""
     if not entry.stream_calls or not request.takes_pieces:
         return frozenset()
-    if any(is_named(name, entry.approve) for name in allowed):  # a refusal holds back the whole step
+    ruled = [rule.tool for rule in as_rules(entry.approve + entry.deny)]
+    if any(is_named(name, ruled) for name in allowed):  # a later call can hold back the whole step
         return frozenset()
     early = frozenset(name for name in allowed if not is_named(name, entry.requires))
     cycle = Steps(request.messages).cycle((), entry.polling_tools, entry.max_polls)
     if cycle and entry.stop_tool_loops:
         return early.difference(cycle.names)
     return early
+
+
+def note_rule_mistakes(entry: ModelConfig, contract: Contract, record: Record) -> None:
+    """Reports a rule that names an argument which an offered tool lacks, whether that tool is called or not."""
+    for rule in as_rules(entry.approve + entry.deny):
+        for name, checker in contract.checkers.items() if rule.arguments else ():
+            unknown = is_named(name, [rule.tool]) and undeclared_in(rule, checker.declared)
+            if unknown:
+                detail = f"a rule for `{rule.tool}` names {listed(unknown)}, which `{name[:100]}` does not declare"
+                record.trips["rule_mismatch"] = detail
 
 
 def owed_calls(request: Request, entry: ModelConfig) -> tuple[str, ...]:

@@ -16,11 +16,12 @@ from rawgate.guards.leftovers import Markup
 from rawgate.guards.loss import unanswered_calls, with_missing_results
 from rawgate.guards.places import place_of_call
 from rawgate.guards.results import succeeded
+from rawgate.guards.sources import Sources
 from rawgate.models.model import Model
 from rawgate.parsing.markup.forms import compile_forms
 from rawgate.parsing.markup.markers import answer_markers, readable_without
 from rawgate.parsing.writing import close_reasoning
-from rawgate.pipeline.policy import allow_tools, early_tools, lift_greedy, limit_steps, owed_calls
+from rawgate.pipeline.policy import allow_tools, early_tools, lift_greedy, limit_steps, note_rule_mistakes, owed_calls
 from rawgate.prompt.history import normalise
 from rawgate.prompt.instructions import with_instructions
 from rawgate.prompt.media import showable
@@ -83,6 +84,7 @@ def complete(
         record.notices["bare_json_mode"] = "a schema gives better answers"
     if request.tools_left_out:
         record.notices["tools_left_out"] = " ".join(request.tools_left_out)[:200]
+    note_rule_mistakes(entry, contract, record)
     owed = owed_calls(request, entry)
     early = early_tools(request, entry, contract.callable)
     done = frozenset(succeeded(request.messages) if entry.requires else ())
@@ -96,6 +98,7 @@ def complete(
         constraints=constraints,
         record=record,
         markup=Markup(answer_markers(family), family.reasoning or "", request.tools, contract.callable),
+        sources=Sources(sent),
         history=request.messages,
         early=early,
         done=done,

@@ -6,14 +6,13 @@ from typing import Annotated, Any, Literal
 from msgspec import Meta, Struct
 
 from rawgate.core.errors import InvalidRequest
-from rawgate.core.request import Attachment, Image, Json, Message, Part, Request, ResponseFormat, ToolCall
+from rawgate.core.request import SUMMARY, Attachment, Image, Json, Message, Part, Request, ResponseFormat, ToolCall
 from rawgate.protocols import base, chat_request
 from rawgate.protocols.base import Name, TokenLimit, typed
 from rawgate.protocols.chat_request import SamplingFields
 from rawgate.protocols.messages_tools import Choice, Declared, Toolbox
 
 UNSUPPORTED = chat_request.UNSUPPORTED | dict.fromkeys(("container", "response_format"), ())
-_SUMMARY = "A summary of the conversation so far:"
 _TURN_BLOCKS = {"thinking": "assistant", "tool_use": "assistant", "tool_result": "user"}
 
 _Content = str | list[Json]
@@ -189,7 +188,7 @@ class _Reader:
 
     def _summary(self, block: Json, at: str) -> Message:
         compaction = typed(block, _Compaction, at)
-        parts: list[Part] = [_SUMMARY, compaction.content or ""]
+        parts: list[Part] = [SUMMARY, compaction.content or ""]
         for index, change in enumerate(compaction.tool_changes or ()):
             parts += self._toolbox.change(change, f"{at}.tool_changes[{index}]")
         return Message("user", tuple(parts))

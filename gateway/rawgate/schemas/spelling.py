@@ -51,6 +51,10 @@ def as_declared(name: str, arguments: Json, schema: Json, rules: Rules) -> Json:
     return respelled
 
 
+def declared_keys(schema: Json, rules: Rules) -> frozenset[str]:
+    return frozenset(_Shape([schema], rules).properties)
+
+
 def undeclared(arguments: Json, schema: Json, rules: Rules) -> int:
     """How many keys the schema merely fails to forbid."""
     shape = _Shape([schema], rules)

@@ -27,6 +27,14 @@ def rows(entries: Sequence[Entry]) -> list[str]:
     return _aligned(table)
 
 
+def actions(entries: Sequence[Entry], by_request: dict[str, dict[str, str]]) -> list[str]:
+    table = [["TIME (UTC)", "REQUEST", "MODEL", "GUARD", "WHY"]]
+    for record in (entry.record for entry in entries):
+        for guard, why in by_request[record.request_id].items():
+            table.append([_time(record.time), record.request_id, record.model, guard, why])
+    return _aligned(table)
+
+
 def summary(totals: Totals) -> Iterator[str]:
     if not (totals.first and totals.last):
         yield "No entry matches."

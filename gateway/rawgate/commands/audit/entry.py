@@ -9,7 +9,7 @@ from msgspec import Meta, Struct
 from rawgate.core.request import Json
 
 _UNFAILED = ("ok", "disconnected")
-_ABOUT_A_TOOL = ("invalid_tool_call", "tool_loop", "call_missing", "call_out_of_order", "call_refused")
+_ABOUT_A_TOOL = ("invalid_tool_call", "tool_loop", "call_missing", "call_out_of_order", "call_refused", "call_denied")
 _NAME = re.compile(r"[\w-]+(?:[.:/][\w-]+)*")
 
 

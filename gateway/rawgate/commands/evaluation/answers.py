@@ -5,7 +5,7 @@ from typing import Any
 
 import msgspec
 
-from rawgate.commands.evaluation.patterns import KeyPath, fits, is_test
+from rawgate.core.patterns import KeyPath, fits, is_test
 
 NOT_JSON = object()  # fits no shape
 

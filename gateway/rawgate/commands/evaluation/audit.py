@@ -8,9 +8,9 @@ from typing import Any
 
 import yaml
 
-from rawgate.commands.evaluation.patterns import is_test
 from rawgate.commands.evaluation.trial import calls_in
 from rawgate.core.errors import ConfigError
+from rawgate.core.patterns import is_test
 from rawgate.core.request import Json
 from rawgate.telemetry.audit import VERSION
 from rawgate.telemetry.entries import read_file

@@ -10,9 +10,9 @@ from typing import Any
 
 import yaml
 
-from rawgate.commands.evaluation.patterns import KeyPath
 from rawgate.core.documents import read_text, syntax_hint
 from rawgate.core.errors import ConfigError
+from rawgate.core.patterns import KeyPath
 from rawgate.core.request import Json
 
 _NUMBER = re.compile(r"-?(0|[1-9][0-9]*)(\.[0-9]+)?([eE][-+]?[0-9]+)?")

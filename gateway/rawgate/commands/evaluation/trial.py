@@ -7,8 +7,8 @@ import msgspec
 from msgspec import Struct, field
 
 from rawgate.commands.evaluation.endpoint import Endpoint, Refused, Reply
-from rawgate.commands.evaluation.patterns import fits
 from rawgate.commands.evaluation.task import Call, ScriptedResult, Task
+from rawgate.core.patterns import fits
 from rawgate.core.request import Json
 
 

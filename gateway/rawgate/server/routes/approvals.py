@@ -1,6 +1,5 @@
 """`GET /approvals` and `POST /approvals/ID`."""
 
-import orjson
 from msgspec import Struct
 from starlette.requests import Request
 from starlette.routing import Route
@@ -20,9 +19,7 @@ class _Verdict(Struct):
 
 def routes(lasting: Lasting) -> list[Route]:
     async def waiting(_: Request) -> JsonReply:
-        rows = []
-        for held in lasting.approvals.waiting():
-            rows.append(held.public_fields() | {"arguments": orjson.Fragment(held.call.arguments)})
+        rows = [held.public_fields() | held.private_fields() for held in lasting.approvals.waiting()]
         return JsonReply(rows, headers={"cache-control": "no-store"})
 
     async def decide(request: Request) -> JsonReply:
