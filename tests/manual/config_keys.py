@@ -20,6 +20,7 @@ def sections():
     schema = json_schema()
     described = {name: section for name, section in schema["definitions"].items() if name in vars(keys)}
     del described["Sampling"]  # its keys are the request's own
+    del described["CallRule"]  # docs/rules.md explains it
     return {"Config": schema, **described}
 
 
