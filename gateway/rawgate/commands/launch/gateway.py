@@ -2,6 +2,7 @@
 
 import re
 import subprocess
+import sys
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -75,7 +76,10 @@ def is_running(client: httpx.Client, url: str) -> bool:
 
 
 def start(reaper: Reaper, flags: Sequence[str], log: Path) -> str:
-    """Gives the URL. The gateway has a session of its own, out of the reach of Ctrl-C and Ctrl-Z."""
+    """Gives the URL. The gateway has a session of its own, out of the reach of Ctrl-C and Ctrl-Z.
+
+    Its standard output has the approver's link, so that goes to the user and not to the log, which the agent can read.
+    """
     command = [*PYTHON, "rawgate", "serve", "--listen", "127.0.0.1:0", *flags]
     if log.exists() and not log.is_file():
         raise ConfigError(f"--log: {log} is not an ordinary file.")
@@ -85,7 +89,8 @@ def start(reaper: Reaper, flags: Sequence[str], log: Path) -> str:
         raise ConfigError(f"--log: {log} cannot be written: {error.strerror}.") from None
     with output, log.open("rb") as written:
         written.seek(output.tell())
-        server = reaper.start(command, stdin=subprocess.DEVNULL, stdout=output, stderr=output, start_new_session=True)
+        streams = {"stdin": subprocess.DEVNULL, "stdout": sys.stderr, "stderr": output}
+        server = reaper.start(command, start_new_session=True, **streams)
         deadline = time.monotonic() + _START_SECONDS
         text = ""
         while time.monotonic() < deadline:

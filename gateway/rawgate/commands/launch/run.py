@@ -19,7 +19,9 @@ from rawgate.commands.launch.agent import Agent, Setup, set_up
 from rawgate.commands.launch.choice import PROFILE, Model, choose
 from rawgate.commands.launch.gateway import Gateway, is_running, start
 from rawgate.commands.launch.reaper import Reaper
+from rawgate.commands.launch.secrets import secrets_of
 from rawgate.config import Config, load
+from rawgate.config.keys import NamedKey
 from rawgate.core.addresses import base_url, host_and_port, is_loopback
 from rawgate.core.errors import ConfigError
 
@@ -56,16 +58,23 @@ def launch(agent: Agent, options: Options, arguments: Sequence[str]) -> int:
             f"{path} holds this machine's policy for {agent.title}, which rawgate's settings would replace. "
             "Add what --print shows to your own settings instead."
         )
-    with _session(options) as session:
+    config = load(options.config, backend=options.backend)
+    secrets = secrets_of(config, options.config)
+    with _session(options, config) as session:
         gateway = session.gateway
+        secrets.check_arguments(arguments, gateway.key)
         model = choose(gateway, agent, options.model)
         setup = set_up(agent, _values(model, gateway.url, gateway.key, str(session.folder)))
         for name, content in setup.files.items():
             (session.folder / name).write_text(content, encoding="utf-8")
         typer.echo(f"{agent.title} on {model.name}, with a window of {model.window:,} tokens.", err=True)
         typer.echo(session.remark, err=True)
+        hidden = secrets.hidden_variables()
+        if hidden:
+            typer.echo(f"These variables belong to the config, so the agent lacks them: {', '.join(hidden)}.", err=True)
+        environment = _environment(setup, gateway.url, hidden)
         try:
-            return foreground.run(session.reaper, [*setup.command, *arguments], _environment(setup, gateway.url))
+            return foreground.run(session.reaper, [*setup.command, *arguments], environment)
         except OSError as error:
             raise ConfigError(
                 f"`{agent.program}` cannot be run: {error.strerror}. Install it: {agent.install}"
@@ -73,16 +82,19 @@ def launch(agent: Agent, options: Options, arguments: Sequence[str]) -> int:
 
 
 def settings(agent: Agent, options: Options, arguments: Sequence[str]) -> str:
-    with _session(options) as session:
+    config = load(options.config, backend=options.backend)
+    secrets = secrets_of(config, options.config)
+    with _session(options, config) as session:
+        secrets.check_arguments(arguments, session.gateway.key)
         model = choose(session.gateway, agent, options.model)
     setup = set_up(agent, _values(model, session.usual_url, script.KEY, script.FOLDER))
     remark = f"Starts {agent.title} for the gateway at {session.usual_url}, which must be running: `rawgate serve`."
-    return script.write(setup, arguments, remark)
+    return script.write(setup, arguments, remark, secrets.hidden_variables())
 
 
 @contextmanager
-def _session(options: Options) -> Iterator[_Session]:
-    usual_url, key = _address(options)
+def _session(options: Options, config: Config) -> Iterator[_Session]:
+    usual_url, key = _address(options, config)
     folder = Path(tempfile.mkdtemp(prefix="rawgate-launch-"))
     reaper = Reaper(folder)
     try:
@@ -99,7 +111,7 @@ def _session(options: Options) -> Iterator[_Session]:
         reaper.finish()
 
 
-def _address(options: Options) -> tuple[str, str]:
+def _address(options: Options, config: Config) -> tuple[str, str]:
     """Where to look for a gateway, and its key."""
     key = (options.key or "").strip()
     if not (key.isascii() and key.isprintable()):
@@ -111,18 +123,21 @@ def _address(options: Options) -> tuple[str, str]:
             return base_url(options.url), key or _NO_KEY
         except ValueError as error:
             raise ConfigError(f"--url: {error}.") from None
-    config = load(options.config, backend=options.backend)
     host, port = host_and_port(config.listen)
     if ":" in host:
         host = f"[{host}]"
-    return base_url(f"{host}:{port}"), key or _weakest_key(config)
+    return base_url(f"{host}:{port}"), _agents_key(config, key)
 
 
-def _weakest_key(config: Config) -> str:
-    """With more than a client's key, an agent could approve its own calls."""
-    named = sorted((key for key in config.api_keys if not isinstance(key, str)), key=lambda key: key.role != "client")
-    unnamed = [key for key in config.api_keys if isinstance(key, str)]
-    return next(iter([key.key for key in named] + unnamed), _NO_KEY)
+def _agents_key(config: Config, given: str) -> str:
+    """The given key, else a client's, else a plain one. An operator's is the last resort, even if it was given."""
+    named = [key for key in config.api_keys if isinstance(key, NamedKey)]
+    clients = [key.key for key in named if key.role == "client"]
+    operators = [key.key for key in named if key.role == "operator"]
+    plain = [key for key in config.api_keys if isinstance(key, str)]
+    if given and given not in operators:
+        return given
+    return next(filter(None, [*clients, *plain, given, *operators]), _NO_KEY)
 
 
 def _serve_flags(options: Options) -> list[str]:
@@ -148,8 +163,8 @@ def _values(model: Model, url: str, key: str, folder: str) -> dict[str, Any]:
     }
 
 
-def _environment(setup: Setup, url: str) -> dict[str, str]:
-    environment = dict(os.environ)
+def _environment(setup: Setup, url: str, hidden: Sequence[str]) -> dict[str, str]:
+    environment = {name: value for name, value in os.environ.items() if name not in hidden}
     if _is_local(url):  # a proxy cannot reach this machine's loopback, and must not see the prompts
         exempt = environment.get("no_proxy") or environment.get("NO_PROXY")
         if exempt != "*":

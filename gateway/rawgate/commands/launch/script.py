@@ -12,7 +12,7 @@ FOLDER = "__RAWGATE_FOLDER__"
 _EXPANSIONS = {KEY: '"${RAWGATE_API_KEY:-unused}"', FOLDER: '"$folder"'}
 
 
-def write(setup: Setup, arguments: Sequence[str], remark: str) -> str:
+def write(setup: Setup, arguments: Sequence[str], remark: str, hidden: Sequence[str]) -> str:
     lines = ["#!/bin/sh", f"# {remark}", "set -e"]
     if setup.files:
         lines.append(f'folder="${{XDG_CACHE_HOME:-$HOME/.cache}}/rawgate/agents/{setup.command[0]}"')
@@ -22,6 +22,9 @@ def write(setup: Setup, arguments: Sequence[str], remark: str) -> str:
         lines.append(f"printf '%s\\n' {_word(content)} > \"$folder/{name}\"")
     for name, value in setup.environment.items():
         lines.append(f"export {name}={_word(value)}")
+    for name in hidden:
+        if name.isidentifier() and name not in setup.environment:  # a shell can unset no other name
+            lines.append(f"unset {name}")
     words = [*map(_word, setup.command), *map(shlex.quote, arguments)]
     lines.append(f'exec {" ".join(words)} "$@"')
     return "\n".join(lines)
