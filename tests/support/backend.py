@@ -85,7 +85,7 @@ class Backend:
     def _json(self, reply):
         async def handle(request):
             self.headers.append(request.headers)
-            return web.json_response(reply(await request.json() if request.can_read_body else {}))
+            return web.json_response(reply(await request.json() if request.body_exists else {}))
 
         return handle
 

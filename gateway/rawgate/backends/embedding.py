@@ -65,5 +65,6 @@ def _explained(refusal: Refusal, batch: Batch) -> GatewayError:
     if too_long := overflow(refusal.detail, batch.window):
         return too_long
     if refusal.http_status in (400, 404, 422, 501) or "not support embedding" in refusal.detail:
-        return InvalidRequest(f"`{batch.model}` could not embed this input. {refusal.message}")
+        lead = f"`{batch.model}` could not embed this input."
+        return InvalidRequest(f"{lead} {refusal.message}", public=f"{lead} {refusal.public}")
     return refusal

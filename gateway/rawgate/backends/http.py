@@ -11,6 +11,7 @@ from typing import Any, TypeVar
 import aiohttp
 import msgspec
 
+from rawgate.backends.causes import cause_in, quoting
 from rawgate.core.errors import BackendError, BackendUnavailable, ConfigError, GatewayError
 from rawgate.core.request import Json
 
@@ -27,7 +28,8 @@ class Refusal(BackendError):
     """An error status. A backend turns those that it understands into something more exact."""
 
     def __init__(self, where: str, http_status: int, detail: str) -> None:
-        super().__init__(f"{where} answered with status {http_status}: {detail}")
+        lead = f"{where} answered with status {http_status}"
+        super().__init__(f"{lead}: {detail}", public=f"{lead}: {cause_in(detail)}")
         self.http_status, self.detail = http_status, detail
 
 
@@ -157,13 +159,15 @@ class Http:
         except (msgspec.DecodeError, UnicodeError, RecursionError):
             detail = data[:300].decode(errors="replace").strip()
         if response.status in (401, 403):
-            detail = "it wants another key. Set `api_key` on this backend."
-        elif self._key:
+            refusal = Refusal(self.where, response.status, "it wants another key. Set `api_key` on this backend.")
+            refusal.public = refusal.message  # these words are ours
+            return refusal
+        if self._key:
             detail = detail.replace(self._key, "[key]")
         if response.status == 503 and "loading model" in detail.lower():
             return Loading(f"{self.where} is still loading its model.")
         if response.status in (429, 503):
-            return BackendUnavailable(f"{self.where} is busy or loading: {detail}")
+            return quoting(f"{self.where} is busy or loading", detail, BackendUnavailable)
         return Refusal(self.where, response.status, detail)
 
 
@@ -175,4 +179,7 @@ def error_text(error: Any) -> str:
 
 
 def _cause(error: BaseException) -> str:
-    return str(error) or type(error).__name__
+    """Only the system's own errors are quoted. Those of the HTTP parser hold a part of the reply."""
+    if isinstance(error, OSError) and str(error):
+        return str(error)
+    return type(error).__name__

@@ -10,12 +10,13 @@ from urllib.parse import urlencode
 from msgspec import Struct, field
 
 from rawgate.backends.base import Backend, Card, Chunk, Completion, End, Engine, Listing, Output, Plan, figure
+from rawgate.backends.causes import quoting
 from rawgate.backends.control import find_ids, read_as_text, spliced
 from rawgate.backends.http import Http, Refusal, error_text
 from rawgate.backends.overflow import overflow
 from rawgate.backends.rendering import render_on_llama_server
 from rawgate.core.clues import Clues
-from rawgate.core.errors import BackendError, ContextLost
+from rawgate.core.errors import ContextLost
 from rawgate.core.request import Json, Request
 
 # The last event would otherwise repeat the whole prompt.
@@ -214,5 +215,5 @@ class LlamaServerEngine(Engine):
         event = self._http.decode(data, _Event)
         if event.error or field_name == b"error":
             detail = error_text(event.error or self._http.decode(data, object))
-            raise overflow(detail, self.window) or BackendError(f"{self._http.where} failed: {detail}")
+            raise overflow(detail, self.window) or quoting(f"{self._http.where} failed", detail)
         return event

@@ -9,6 +9,7 @@ from typing import Any
 from msgspec import Struct, ValidationError, structs
 
 from rawgate.backends.base import Backend, Card, Chunk, Completion, End, Engine, Listing, Output, Plan
+from rawgate.backends.causes import quoting
 from rawgate.backends.control import read_as_text
 from rawgate.backends.embedding import Batch, Vectors, ask
 from rawgate.backends.http import Http, Refusal, error_text
@@ -289,7 +290,7 @@ class OllamaEngine(Engine):
                 raise self._repetition()
             raise self._http.ended_early()
         if last.done_reason not in ("stop", "length"):
-            raise self._failure(f"it ended with the reason `{last.done_reason}`")
+            raise quoting(f"{self._http.where} ended the reply of {self._name} for this reason", str(last.done_reason))
         return End(
             cut=last.done_reason == "length",
             prompt_tokens=last.prompt_eval_count or None,
@@ -302,7 +303,10 @@ class OllamaEngine(Engine):
             return line.response
         # The last line repeats what the PARSER had held back.
         if (line.response or line.thinking) and not line.logprobs and not line.done:
-            raise self._failure("it sent text without the logprobs from which rawgate reads this model's markers")
+            raise BackendError(
+                f"{self._http.where} failed on {self._name}: "
+                "it sent text without the logprobs from which rawgate reads this model's markers"
+            )
         return "".join(logprob.token for logprob in line.logprobs or ())
 
     def _repetition(self) -> RepetitionLoop:
@@ -314,10 +318,10 @@ class OllamaEngine(Engine):
     def _failure(self, detail: str) -> GatewayError:
         if _REPEATED in detail:
             return self._repetition()
-        message = f"{self._http.where} failed on {self._name}: {detail}"
+        lead = f"{self._http.where} failed on {self._name}"
         if _UNKNOWN_TOOL.fullmatch(detail):
-            return _Interrupted(message)
-        return overflow(detail, self.window) or BackendError(message)
+            return quoting(lead, detail, _Interrupted)
+        return overflow(detail, self.window) or quoting(lead, detail)
 
 
 def _missing(http: Http, name: str) -> ModelNotFound:

@@ -9,9 +9,10 @@ from typing import Any
 from msgspec import Struct, structs
 
 from rawgate.backends.base import Chunk, Completion, End, Engine, Output, Plan
+from rawgate.backends.causes import quoting
 from rawgate.backends.http import Http, Refusal, error_text
 from rawgate.backends.overflow import overflow
-from rawgate.core.errors import BackendError, ContextLengthExceeded, GatewayError, InvalidRequest
+from rawgate.core.errors import ContextLengthExceeded, GatewayError, InvalidRequest
 from rawgate.core.request import Json
 from rawgate.core.texts import Prefixes
 
@@ -141,7 +142,7 @@ class TextEngine(Engine):
             )
             raise InvalidRequest(self.withheld, "tools")
         if reason not in _CUT:  # such as `abort`
-            raise self._failure(f"it ended with the reason `{reason[:40]}`")
+            raise quoting(f"{self._http.where} ended the reply of {self._name} for this reason", reason[:40])
         return End(
             cut=_CUT[reason],
             prompt_tokens=usage.prompt_tokens or None,
@@ -161,7 +162,7 @@ class TextEngine(Engine):
         return event
 
     def _failure(self, detail: str) -> GatewayError:
-        return overflow(detail, self.window) or BackendError(f"{self._http.where} failed on {self._name}: {detail}")
+        return overflow(detail, self.window) or quoting(f"{self._http.where} failed on {self._name}", detail)
 
 
 def _unknown_fields(refusal: Refusal, options: Json) -> list[str]:

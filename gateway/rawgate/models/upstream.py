@@ -87,7 +87,7 @@ class Upstream:
         """Either "ok" or what is wrong."""
         answered = await self.refreshed()
         if self.fault:
-            return self.fault.message
+            return self.fault.public
         if not answered:
             return f"{self.http.where} did not answer in {_READY_SECONDS} seconds."
         return "ok"

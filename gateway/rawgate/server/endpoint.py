@@ -136,10 +136,10 @@ class Endpoint(ABC, Generic[A]):
                     failed = route.upstream
                     route = route.onward()
                     if route.hosts or isinstance(error, BackendUnavailable):
-                        failed.fault = BackendUnavailable(error.message)
+                        failed.fault = BackendUnavailable(error.public)  # other callers will be told
                     if not route.hosts or not can_restart():
                         raise
-                    record.notices["failed_over"] = f"from `{failed.name}`: {error.message}"
+                    record.notices["failed_over"] = f"from `{failed.name}`: {error.public}"
 
 
 class Answering(Endpoint[E]):

@@ -97,7 +97,10 @@ class Telemetry:
         level = logging.WARNING if summary.troubled else logging.INFO
         if request_log.isEnabledFor(level):
             self._lines.put(partial(_log_line, level, summary))
-        self.recent.add(summary, record.transcript if self.shows_text else ())
+        if self.shows_text:
+            self.recent.add(summary, record.transcript, record.full_error)
+        else:
+            self.recent.add(summary, ())
         try:
             self.metrics.observe(summary)
         finally:
@@ -110,4 +113,5 @@ class Telemetry:
 def _log_line(level: int, summary: Summary) -> None:
     # `log` would walk the stack to find its caller, which costs more than the line.
     line = jsontext.write(summary).decode()
-    request_log.handle(request_log.makeRecord(request_log.name, level, "", 0, line, (), None))
+    extra = {"summary": summary}
+    request_log.handle(request_log.makeRecord(request_log.name, level, "", 0, line, (), None, extra=extra))

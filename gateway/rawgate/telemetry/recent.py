@@ -32,6 +32,7 @@ _ROUTINE_GUARDS = (
 class Row(Struct, frozen=True):
     summary: Summary
     transcript: list[tuple[str, str]]
+    full_error: str  # private, like the transcript
     ended_at: float
     alarm: str  # its kind, if it is one
     size: int  # roughly, in bytes
@@ -59,9 +60,10 @@ class Recent:
         # Each kind apart, so that neither traffic nor a run of one alarm can push another out.
         self._alarms: dict[str, _Shelf] = {}
 
-    def add(self, summary: Summary, transcript: Sequence[tuple[str, str]]) -> None:
+    def add(self, summary: Summary, transcript: Sequence[tuple[str, str]], full_error: str = "") -> None:
         texts = [(shorten(sent, CHARACTERS), shorten(got, CHARACTERS)) for sent, got in transcript[:GENERATIONS]]
-        row = Row(summary, texts, time.time(), _alarm_in(summary), _size(summary, texts))
+        error = shorten(full_error, CHARACTERS)
+        row = Row(summary, texts, error, time.time(), _alarm_in(summary), _size(summary, texts) + len(error))
         self.total += 1
         self._requests.add(row)
         if summary.prefix_break:

@@ -29,7 +29,7 @@ _PATIENCE_SECONDS = 2  # a backend that hangs must not hold up a scrape or the p
 def routes(catalog: Catalog, lasting: Lasting) -> list[Route]:
     telemetry = lasting.telemetry
     telemetry.metrics.expect(catalog.config.models)
-    table = _ModelTable(catalog, telemetry)
+    table = ModelTable(catalog, telemetry)
 
     async def metrics(_: Request) -> Response:
         states, names = await asyncio.gather(catalog.states(), catalog.names())
@@ -89,7 +89,7 @@ def _hosts(route: routing.Route, loaded: dict[str, set[str] | None]) -> tuple[tu
     return tuple(hosts)
 
 
-class _ModelTable:
+class ModelTable:
     def __init__(self, catalog: Catalog, telemetry: Telemetry) -> None:
         self._catalog = catalog
         self._telemetry = telemetry
@@ -116,7 +116,7 @@ class _ModelTable:
                 notes = choice.learnt.notes if choice.learnt else ()
                 return ModelRow(name, hosts, choice.family.name, window, notes=notes)
         except GatewayError as error:
-            return ModelRow(name, problem=error.message)
+            return ModelRow(name, problem=error.public)
         except TimeoutError:
             return ModelRow(name, problem=f"Its backend did not answer in {_PATIENCE_SECONDS} seconds.")
 
