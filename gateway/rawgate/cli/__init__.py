@@ -12,6 +12,7 @@ from rawgate.cli.demo import demo
 from rawgate.cli.doctor import doctor
 from rawgate.cli.evaluate import evaluate
 from rawgate.cli.family import family
+from rawgate.cli.help import use_plain_help
 from rawgate.cli.launch import launch
 from rawgate.cli.render import render
 from rawgate.cli.serve import serve
@@ -28,6 +29,7 @@ app.command()(replay)
 app.command()(render)
 app.add_typer(family, name="family")
 app.add_typer(config, name="config")
+use_plain_help(app, family, config)
 
 
 @app.callback(invoke_without_command=True)

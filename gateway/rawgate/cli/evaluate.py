@@ -18,7 +18,7 @@ GATEWAY = "http://127.0.0.1:11500"
 def evaluate(
     suite: Annotated[Path | None, typer.Argument(metavar="SUITE", help="Tasks, in YAML or JSONL.")] = None,
     model: Annotated[list[str] | None, Option(metavar="NAME", help="A model to try. Repeat it to compare.")] = None,
-    k: Annotated[int, Option("-k", min=1, help="Trials of each task.")] = 5,
+    k: Annotated[int, Option("-k", min=1, metavar="N", help="Trials of each task.")] = 5,
     url: Annotated[str, Option("--url", metavar="URL", help="Any OpenAI-compatible endpoint.")] = GATEWAY,
     api_key: Annotated[str | None, Option(metavar="KEY", envvar="RAWGATE_API_KEY", help="A bearer token.")] = None,
     timeout: Annotated[float, Option(min=0.1, metavar="SECONDS", help="For one reply.")] = 600,

@@ -19,7 +19,7 @@ family = typer.Typer(no_args_is_help=True, help="Write, check and list model fam
 
 @family.command()
 def new(
-    name: str,
+    name: Annotated[str, typer.Argument(help="The new family's name.")],
     extends: Annotated[str | None, typer.Option(metavar="FAMILY", help="The family to start from.")] = None,
     dirs: Dirs = None,
     config: ConfigFile = None,
@@ -58,7 +58,7 @@ def new(
 
 @family.command()
 def check(
-    name: Annotated[str | None, typer.Argument()] = None,
+    name: Annotated[str | None, typer.Argument(help="The family to check.")] = None,
     every: Annotated[bool, typer.Option("--all", help="Check every family.")] = False,
     template: Annotated[Path | None, typer.Option(metavar="PATH", help="A model's own template to check with.")] = None,
     dirs: Dirs = None,

@@ -1,6 +1,7 @@
 """`rawgate serve`."""
 
 import logging
+import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import partial
@@ -17,8 +18,14 @@ if TYPE_CHECKING:
 
 log = logging.getLogger("rawgate")
 
-Listen = Annotated[str | None, typer.Option(metavar="HOST:PORT", help="Where to listen.")]
-Backend = Annotated[str | None, typer.Option(metavar="URL", help="The model server.")]
+Listen = Annotated[
+    str | None,
+    typer.Option(metavar="HOST:PORT", help="Where to listen. By default the config's, else 127.0.0.1:11500."),
+]
+Backend = Annotated[
+    str | None,
+    typer.Option(metavar="URL", help="The model server. By default the config's, else OLLAMA_HOST or 127.0.0.1:11434."),
+]
 AllowUnauthenticated = Annotated[
     bool, typer.Option("--allow-unauthenticated", help="Listen beyond loopback with no API key.")
 ]
@@ -29,6 +36,7 @@ def serve(
     listen: Listen = None,
     backend: Backend = None,
     allow_unauthenticated: AllowUnauthenticated = False,
+    as_json: Annotated[bool, typer.Option("--json", help="Log requests as JSON lines on a terminal too.")] = False,
 ) -> None:
     """Run the gateway. With no config it serves every model of the Ollama at OLLAMA_HOST. SIGHUP reloads."""
     from rawgate.config import load
@@ -37,6 +45,7 @@ def serve(
 
     read = partial(load, config, listen, backend, open_to_all=allow_unauthenticated)
     settings = read()
+    readable = os.isatty(2) and not as_json
 
     def read_again() -> "Config":
         # A file is empty while it is being saved, and the default config has no keys and no rules.
@@ -47,11 +56,13 @@ def serve(
     def announce(url: str) -> None:
         backends = ", ".join(entry.url for entry in settings.backends.values())
         log.info("rawgate is serving %s/v1 in front of %s", url, backends)
+        if readable:
+            log.info("Its status page is %s/", url)
         if config is None and Path("config.yaml").exists():
             log.info("The config.yaml in this folder is read only with --config config.yaml")
 
     with naming(config):
-        run.serve(settings, announce, read_again)
+        run.serve(settings, announce, read_again, readable=readable)
 
 
 @contextmanager

@@ -3,7 +3,7 @@
 import asyncio
 import gc
 import logging
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncIterator, Callable, Coroutine
 from contextlib import asynccontextmanager
 from functools import partial
 from pathlib import Path
@@ -72,6 +72,7 @@ class _Edition:
 class Gateway:
     def __init__(self, config: Config, telemetry: Telemetry) -> None:
         self.on_start: Callable[[], None] = lambda: None
+        self.report: Callable[[Catalog], Coroutine[None, None, None]] | None = None  # runs beside the first requests
         self._first = config
         self._url = ""
         self._lasting = Lasting(telemetry, Bodies(config.limits))
@@ -142,7 +143,10 @@ class Gateway:
     @asynccontextmanager
     async def _lifespan(self, _: object) -> AsyncIterator[None]:
         self.on_start()
+        reporting = asyncio.create_task(self.report(self._current.catalog)) if self.report else None
         yield
+        if reporting:
+            reporting.cancel()
         for edition in list(self._open):
             await edition.catalog.aclose()
         self._lasting.telemetry.close()

@@ -17,19 +17,26 @@ from rawgate.config import Config
 from rawgate.core.addresses import base_url, host_and_port, is_loopback
 from rawgate.core.errors import ConfigError
 from rawgate.models.catalog import Catalog
+from rawgate.server import overview
 from rawgate.server.app import Gateway, open_telemetry, tracing
 from rawgate.server.connection import Connection
 from rawgate.telemetry.audit import check_writable
 from rawgate.telemetry.levels import start_logging
 
 
-def serve(config: Config, announce: Callable[[str], None], load: Callable[[], Config] | None = None) -> None:
-    """Serves until a signal comes. `announce` is given the URL once the port is ours, and SIGHUP calls `load`."""
+def serve(
+    config: Config, announce: Callable[[str], None], load: Callable[[], Config] | None = None, *, readable: bool = False
+) -> None:
+    """Serves until a signal comes. `announce` is given the URL once the port is ours, and SIGHUP calls `load`.
+
+    A `readable` log is for a person: it lists the models, and has short lines in place of JSON.
+    """
     telemetry = open_telemetry(config)
     with telemetry.owning_standard_error(), ExitStack() as stack:
-        start_logging()
+        start_logging(readable=readable)
         gc.freeze()  # the modules live for ever, and need not be walked at every collection; a config does not
         gateway = Gateway(config, telemetry)
+        gateway.report = partial(overview.report, telemetry=telemetry, with_models=readable)
         if load and hasattr(signal, "SIGHUP"):  # Windows has none
             previous = signal.signal(signal.SIGHUP, signal.SIG_IGN)  # until the loop runs
             stack.callback(signal.signal, signal.SIGHUP, previous)  # a caller's children would inherit the ignoring

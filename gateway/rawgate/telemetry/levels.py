@@ -1,8 +1,9 @@
-"""Gives every line of the log its level."""
+"""The two forms of the log: for programs, with a level on every line, and for a person at a terminal."""
 
 import logging
 
 from rawgate.telemetry.hub import request_log
+from rawgate.telemetry.terminal import request_line
 
 
 class _Formatter(logging.Formatter):
@@ -13,9 +14,18 @@ class _Formatter(logging.Formatter):
         return "\n".join(f"{record.levelname} {line}" for line in text.splitlines())
 
 
-def start_logging() -> None:
+class _ReadableFormatter(_Formatter):
+    def format(self, record: logging.LogRecord) -> str:
+        if record.name == request_log.name:
+            return request_line(vars(record)["summary"])
+        if record.levelno == logging.INFO:
+            return record.getMessage()
+        return super().format(record)
+
+
+def start_logging(*, readable: bool = False) -> None:
     handler = logging.StreamHandler()
-    handler.setFormatter(_Formatter())
+    handler.setFormatter(_ReadableFormatter() if readable else _Formatter())
     logging.basicConfig(handlers=[handler])
     logging.captureWarnings(True)
     logging.logThreads = logging.logProcesses = logging.logMultiprocessing = False  # the format shows none

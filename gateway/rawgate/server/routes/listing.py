@@ -26,6 +26,11 @@ def routes(catalog: Catalog) -> list[Route]:
     async def model(request: Request) -> JsonReply:
         return JsonReply(await describe(request, request.path_params["name"]))
 
+    async def root(_: Request) -> JsonReply:
+        """For a person who opens the base URL to see whether it is right."""
+        message = "This is the base URL for OpenAI clients. GET /v1/models lists the models."
+        return JsonReply({"name": "rawgate", "message": message})
+
     async def health(_: Request) -> JsonReply:
         return JsonReply({"status": "ok"})
 
@@ -36,6 +41,8 @@ def routes(catalog: Catalog) -> list[Route]:
         return JsonReply({"status": "ok" if is_ready else "down", "backends": states}, 200 if is_ready else 503)
 
     return [
+        Route("/v1", root),
+        Route("/v1/", root),
         Route("/v1/models", models),
         Route("/v1/models/{name:path}", model),
         Route("/health", health),
