@@ -7,6 +7,7 @@ import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
+from functools import partial
 
 import pytest
 
@@ -45,6 +46,7 @@ def replica(folder, backend):
     address, path = free_address(), folder / f"{id(backend)}.yaml"
     config = {"listen": address, "backends": {"local": {"url": backend.url}}, "defaults": {"family": "qwen2.5"}}
     config["defaults"]["approve"] = ["send_*"]
+    config["api_keys"] = [{"name": "agent", "key": "agent-key"}, {"name": "ops", "key": "ops-key", "role": "operator"}]
     path.write_text(json.dumps(config))
     with subprocess.Popen([sys.executable, "-m", "rawgate", "serve", "--config", path]) as backend.replica:
         try:
@@ -71,6 +73,7 @@ def front(tmp_path, nginx):
         backends = [stack.enter_context(listening(Holding())) for _ in range(2)]
         replicas = [stack.enter_context(replica(tmp_path, backend)) for backend in backends]
         client = stack.enter_context(Client(f"http://{(address := free_address())}", backends))
+        client.headers["x-api-key"] = "agent-key"
         for each in replicas:
             eventually(lambda each=each: client.get(f"http://{each}/ready").is_success, "a replica")
         addresses = zip(("127.0.0.1:11500", "127.0.0.1:11501", "127.0.0.1:11502"), (address, *replicas), strict=True)
@@ -140,17 +143,19 @@ def test_stored_responses_and_waiting_calls_are_found_whichever_replica_holds_th
         reply = front.post("/v1/responses", json={"model": "m", "input": "Go on.", "previous_response_id": previous})
         previous = reply.raise_for_status().json()["id"]
     play(front, hermes("send_mail"))
+    operator = {"x-api-key": "ops-key"}
+    decide = partial(front.post, json={"approve": True}, headers=operator)
 
     def waiting():
-        lists = [front.get(f"/replica-{number}/approvals").json() for number in (1, 2)]
+        lists = [front.get(f"/replica-{number}/approvals", headers=operator).json() for number in (1, 2)]
         return all(lists) and [held["id"] for listed in lists for held in listed]
 
     with ThreadPoolExecutor(2) as threads:
         asked = [threads.submit(front.chat, tools=[tool("send_mail")]) for _ in range(2)]
         for approval in eventually(waiting, "a call on each replica"):
-            assert front.post(f"/approvals/{approval}", json={"approve": True}).status_code == 200
+            assert decide(f"/approvals/{approval}").status_code == 200
         assert [len(each.result().calls) for each in asked] == [1, 1]
-    assert front.post(f"/approvals/{approval}", json={"approve": True}).json()["error"]["code"] == "approval_not_found"
+    assert decide(f"/approvals/{approval}").json()["error"]["code"] == "approval_not_found"
     assert "/replica-1/approvals" in front.get("/approvals").text
 
 
