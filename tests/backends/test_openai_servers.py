@@ -35,7 +35,7 @@ def test_the_model_gets_one_bos(start, kind, adds_bos):
     ("output", "said"),
     [
         (Output("Half", end=None), "without finishing"),
-        (Output("Half", end="abort"), "`abort`"),
+        (Output("Half", end="abort"), "reason: abort"),
         (Output("Half", raw=b'data: {"error": {"message": "engine died"}}\n\n'), "engine died"),
         (Output("Half", raw=b'data: {"object": "error", "message": "engine died"}\n\n'), "engine died"),
         (Output("Half", raw=b"data: <html>\n\n"), "unexpected"),

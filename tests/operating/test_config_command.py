@@ -42,7 +42,7 @@ def path(tmp_path, monkeypatch):
     ],
 )
 def test_check_refuses_what_serve_refuses(rawgate, path, monkeypatch, text, words):
-    monkeypatch.setattr(run, "start_logging", lambda: None)
+    monkeypatch.setattr(run, "start_logging", lambda **_: None)
     path.write_text(text)
     for command in (["config", "check"], ["serve"]):
         with pytest.raises(ConfigError, match=words):
@@ -50,7 +50,7 @@ def test_check_refuses_what_serve_refuses(rawgate, path, monkeypatch, text, word
 
 
 def test_a_serve_that_cannot_start_leaves_sighup_as_it_was(rawgate, path, monkeypatch):
-    monkeypatch.setattr(run, "start_logging", lambda: None)
+    monkeypatch.setattr(run, "start_logging", lambda **_: None)
     path.write_text("listen: 0.0.0.0:0")
     previous = signal.signal(signal.SIGHUP, signal.SIG_DFL)
     with pytest.raises(ConfigError, match="beyond loopback"):
@@ -59,7 +59,7 @@ def test_a_serve_that_cannot_start_leaves_sighup_as_it_was(rawgate, path, monkey
 
 
 def test_check_passes_beside_the_running_gateway_and_makes_no_file(rawgate, path, monkeypatch):
-    monkeypatch.setattr(run, "start_logging", lambda: None)
+    monkeypatch.setattr(run, "start_logging", lambda **_: None)
     with socket.create_server(("127.0.0.1", 0)) as taken:
         path.write_text(f"listen: {taken.getsockname()[1]}\naudit_log: audit.jsonl\nmodels: {{a: }}")
         assert "can be served (backends: 1, entries: 1, keys: 0)" in rawgate("config", "check", path).stdout
@@ -67,7 +67,7 @@ def test_check_passes_beside_the_running_gateway_and_makes_no_file(rawgate, path
 
 
 def test_traces_without_their_extra_say_how_to_install_it(path, monkeypatch):
-    monkeypatch.setattr(run, "start_logging", lambda: None)
+    monkeypatch.setattr(run, "start_logging", lambda **_: None)
     monkeypatch.setitem(sys.modules, "rawgate.telemetry.traces", None)
     path.write_text("traces: localhost")
     with pytest.raises(ConfigError, match=r"\[traces\]"):

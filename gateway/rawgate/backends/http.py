@@ -2,6 +2,7 @@
 
 import asyncio
 import copy
+import errno
 import ssl
 from collections.abc import AsyncGenerator
 from contextvars import ContextVar
@@ -180,6 +181,8 @@ def error_text(error: Any) -> str:
 
 def _cause(error: BaseException) -> str:
     """Only the system's own errors are quoted. Those of the HTTP parser hold a part of the reply."""
+    if isinstance(error, aiohttp.ClientConnectorError) and error.errno == errno.ECONNREFUSED:
+        return "connection refused"
     if isinstance(error, OSError) and str(error):
         return str(error)
     return type(error).__name__
