@@ -184,7 +184,7 @@ def test_vllm_ends_at_the_id_of_the_end_token_so_its_spelling_is_text(start):
     gateway.backend.play("It ends with <|im_end|>, as a rule.")
     assert gateway.chat().text == "It ends with <|im_end|>, as a rule."
     [sent] = gateway.backend.requests
-    assert (sent["stop_token_ids"], sent.get("stop")) == ([hash("<|im_end|>")], None)
+    assert (sent["stop_token_ids"], sent.get("stop")) == ([hash("<|im_end|>")], ["<|im_start|>"])
 
 
 def test_transformers_serve_gets_only_the_fields_that_it_takes(start):
