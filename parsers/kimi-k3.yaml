@@ -12,5 +12,7 @@ arguments:
   escaped_keys: true
 thinks: by_default
 thinking_switch: thinking
+effort_variable: thinking_effort
+efforts: {minimal: low, low: low, medium: high, high: high, max: max}
 detect:
   - {template: ["{%", "<|open|>", "<|sep|>", "<|end_of_msg|>"]}

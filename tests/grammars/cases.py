@@ -3,6 +3,7 @@
 from rawgate.core.request import Tool
 from rawgate.families.library import Library
 from rawgate.families.syntax import spellings
+from rawgate.grammars.calls import has_grammar
 from rawgate.parsing.events import ParsedCall
 from rawgate.parsing.parser import Parser
 from rawgate.schemas.checker import checker_for
@@ -11,7 +12,7 @@ FORMATS = list(
     {
         (spellings(each.call_patterns[0])[0], each.section, each.arguments, each.keys): each
         for each in Library().values()
-        if each.call_patterns
+        if has_grammar(each)
     }.values()
 )
 

@@ -7,7 +7,7 @@ from typing import Any
 from rawgate.attempts.base import Attempt, Deciding, Prefill, Prepared, Purpose, ask
 from rawgate.core import jsontext
 from rawgate.core.request import Json, Request
-from rawgate.grammars.calls import call_grammar
+from rawgate.grammars.calls import call_grammar, has_grammar
 from rawgate.parsing.events import BrokenCall, ParsedCall
 from rawgate.schemas.reduce import pinned, reduce
 
@@ -49,7 +49,7 @@ def force_call(
     schemas = {name: _arguments_schema(prepared.contract.checkers[name].reduced) for name in names}
     if kept:
         schemas = {name: pinned(schema, kept) for name, schema in schemas.items()}
-    if prepared.constraints == "grammar" and prepared.family.call_patterns:
+    if prepared.constraints == "grammar" and has_grammar(prepared.family):
         draft = yield from ask(replace(attempt, grammar=call_grammar(prepared.family, schemas)))
         if draft.calls:
             return draft.calls[0]

@@ -19,6 +19,7 @@ _VALUES: Json = {
     "labels": ["a", "b c"],
     "place": {"depth": None, "size": [1, 2.5]},
 }
+_WITHOUT_NULL = _VALUES | {"place": {"size": [1, 2.5]}}  # elements leave out a member that is null
 _TYPES = {"body": "string", "code": "string", "count": "integer", "draft": "boolean", "labels": "array"}
 TOOLS = (
     Tool(
@@ -46,7 +47,8 @@ def standard_turns(family: Family) -> Iterator[tuple[str, Reading]]:
         yield "one call", Reading(calls=(OSLO,))
         yield "two calls", Reading(calls=(OSLO, LIMA))
         yield "no arguments", Reading(calls=(Call("get_time"),))
-        yield "values of every type", Reading(calls=(Call("save_note", _VALUES),))
+        values = _WITHOUT_NULL if family.arguments.codec == "elements" else _VALUES
+        yield "values of every type", Reading(calls=(Call("save_note", values),))
     if family.reasoning and family.call_patterns:
         yield "reasoning and a call", Reading(reasoning="I need the weather.", calls=(OSLO,))
 

@@ -13,6 +13,7 @@ from msgspec import Struct
 from rawgate.core.documents import nearest
 
 BODIES = ("args", "kwargs", "call", "calls")
+ITEM = "item"  # the element that holds one item of a list
 _CALL_HOLES = (*BODIES, "name", "id", "index", "word", "header")
 _PAIR_HOLES = ("key", "value", "type", "is_string")
 _MAX_SPELLINGS = 64
@@ -26,11 +27,12 @@ Spelling = tuple[str | Hole, ...]
 
 
 class Arguments(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
-    codec: Literal["json", "tagged", "python"] = "json"
+    codec: Literal["json", "tagged", "elements", "python"] = "json"
     quote: str | None = None  # json: a token on both sides of a string, which then has no escapes
     bare_keys: bool = False  # json: keys have no quotes
     pair: str | None = None  # tagged: one argument, with $key, $value and perhaps $type or $is_string
     escaped_keys: bool = False  # tagged: `&` and `"` in a key are written as entities
+    prefix: str = ""  # elements: the token before every tag
 
 
 class Keys(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
@@ -69,6 +71,8 @@ class Syntax(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
             _check("call", pattern, _CALL_HOLES, ())
         if (self.arguments.codec == "tagged") != bool(self.arguments.pair):
             raise ValueError("`arguments`: `codec: tagged` and `pair` go together.")
+        if (self.arguments.codec == "elements") != bool(self.arguments.prefix.strip()):
+            raise ValueError("`arguments`: `codec: elements` and `prefix` go together.")
         if "" in (*self.stop, *self.ignore, self.arguments.quote):
             raise ValueError("`stop`, `ignore` and `arguments.quote` cannot hold an empty string.")
 

@@ -13,13 +13,18 @@ from rawgate.parsing.calls.objects import PYTHON
 _NO_ARGUMENTS: Json = {"type": "object", "properties": {}}
 
 
+def has_grammar(family: Family) -> bool:
+    """Whether a call can be constrained in the family's own format. If not, it is forced as JSON, by its schema."""
+    return bool(family.call_patterns) and family.arguments.codec != "elements"
+
+
 def call_grammar(family: Family, tools: Mapping[str, Json]) -> str:
     """Exactly one call, from its first marker to its last. `tools` maps names to reduced schemas.
 
     Where a schema leaves the keys to the model, no grammar can stop it from giving one twice.
     """
-    if not family.call_patterns:
-        raise ValueError(f"The family `{family.name}` has no `call` pattern, so it has no grammar for a call.")
+    if not has_grammar(family):
+        raise ValueError(f"The family `{family.name}` has no grammar for a call.")
     if not tools:
         raise ValueError("A grammar for a call needs at least one tool.")
     rules = Rules()

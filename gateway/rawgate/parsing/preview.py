@@ -81,9 +81,10 @@ class Preview:
 
     def _read(self, segment: str) -> tuple[ParsedCall, str] | None:
         """The call so far and its open key, if it is faultless and has come to a place in a string."""
-        for ending in self._endings:
+        text = self._head + segment
+        for ending in self._endings_after(text):
             parser = Parser(self._family, self._tools, "", stripped=self._stripped)
-            parsed = parser.feed(self._head + segment + _HERE + ending) + parser.close(False)
+            parsed = parser.feed(text + _HERE + ending) + parser.close(False)
             calls = [item for item in parsed if isinstance(item, ParsedCall | BrokenCall)]
             if len(calls) != 1 or not isinstance(calls[0], ParsedCall) or calls[0].recoveries:
                 continue
@@ -93,6 +94,14 @@ class Preview:
             if self._is_open_string(value):
                 return ParsedCall(call.name, call.arguments | {key: value.removesuffix(_HERE)}, ""), key
         return None
+
+    def _endings_after(self, text: str) -> list[str]:
+        """An element's closing tag repeats its key."""
+        prefix = self._family.arguments.prefix
+        if not prefix:
+            return self._endings
+        key = text.rpartition(f"{prefix}<")[2].partition(">")[0]
+        return [ending.replace("</key>", f"</{key}>", 1) for ending in self._endings]
 
     def _is_open_string(self, value: Any) -> bool:
         """Between tags, a short one may be a number, and one that holds its closing tag may have ended there."""

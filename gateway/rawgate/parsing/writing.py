@@ -7,7 +7,7 @@ from typing import Any
 
 from rawgate.core.request import Json, ToolCall
 from rawgate.families.notations import bare_literal, python_literal
-from rawgate.families.syntax import Arguments, Hole, Spelling, Syntax, spellings
+from rawgate.families.syntax import ITEM, Arguments, Hole, Spelling, Syntax, spellings
 from rawgate.parsing.markup.forms import literal, split
 from rawgate.parsing.values.declared import json_type
 
@@ -53,6 +53,8 @@ def _call(family: Syntax, pattern: Spelling, call: ToolCall, index: int) -> str:
     arguments = _arguments(call)
     if dialect.codec == "python" or Hole("kwargs") in pattern:
         text = _keywords(arguments)
+    elif dialect.codec == "elements":
+        text = _elements(dialect.prefix, arguments)
     elif dialect.pair:
         text = "".join(_pair(dialect, key, value) for key, value in arguments.items())
     elif dialect.quote or dialect.bare_keys:
@@ -84,6 +86,17 @@ def _keywords(arguments: Json) -> str:
         f"{key if _BARE_KEY.fullmatch(key) else _json(key)}={python_literal(value)}" for key, value in arguments.items()
     )
     return f"({', '.join(pairs)})"
+
+
+def _elements(prefix: str, value: Any) -> str:
+    """Null has no spelling: such a member is left out, and such an item is empty."""
+    if isinstance(value, dict):
+        children = [(key, inner) for key, inner in value.items() if inner is not None]
+    elif isinstance(value, list):
+        children = [(ITEM, "" if inner is None else inner) for inner in value]
+    else:
+        return value if isinstance(value, str) else _json(value)
+    return "".join(f"{prefix}<{key}>{_elements(prefix, inner)}{prefix}</{key}>" for key, inner in children)
 
 
 def _pair(dialect: Arguments, key: str, value: Any) -> str:

@@ -36,6 +36,9 @@ def is_thinking(family: Family, request: Request) -> bool:
 
 def wants_thinking(family: Family, request: Request) -> bool | None:
     """What the caller asked for, if anything. A switch counts for more than an effort."""
+    mode = _asked_mode(family, request)
+    if mode:
+        return family.thinking_modes[mode]
     for key in (family.thinking_switch, "enable_thinking"):
         wish = _switch(request, key)
         if wish is not None:
@@ -44,6 +47,12 @@ def wants_thinking(family: Family, request: Request) -> bool | None:
         return request.thinking
     effort = _asked_effort(request)
     return effort != "none" if effort else None
+
+
+def switch_value(family: Family, request: Request, wish: bool) -> str | bool:
+    """What the template's switch is set to: the caller's own mode, else the first that fits, else the wish itself."""
+    fitting = (mode for mode, thinks in family.thinking_modes.items() if thinks == wish)
+    return _asked_mode(family, request) or next(fitting, wish)
 
 
 def keeps_reasoning(request: Request) -> bool | None:
@@ -72,6 +81,11 @@ def _switch(request: Request, key: str) -> bool | None:
     if wish is None:
         raise InvalidRequest(f"`chat_template_kwargs.{key}` must be true or false.", "chat_template_kwargs")
     return wish
+
+
+def _asked_mode(family: Family, request: Request) -> str | None:
+    mode = str(request.template_kwargs.get(family.thinking_switch))
+    return mode if mode in family.thinking_modes else None
 
 
 def _asked_effort(request: Request) -> str:

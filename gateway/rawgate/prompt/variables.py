@@ -7,7 +7,7 @@ from rawgate.core.request import Json, Message, Request, Tool
 from rawgate.families.spec import Family
 from rawgate.prompt.call_ids import rewrite_ids
 from rawgate.prompt.environment import GLOBAL_NAMES
-from rawgate.prompt.thinking import KEEPING, is_thinking, keeps_reasoning, template_effort, wants_thinking
+from rawgate.prompt.thinking import KEEPING, is_thinking, keeps_reasoning, switch_value, template_effort, wants_thinking
 from rawgate.prompt.turns import arguments_of, split_turns
 
 
@@ -25,9 +25,10 @@ def template_variables(family: Family, request: Request, *, with_turns: bool, wi
         "add_generation_prompt": True,
     }
     if (wish := wants_thinking(family, request)) is not None:
-        variables["enable_thinking"] = variables[family.thinking_switch] = wish
+        variables["enable_thinking"] = wish
+        variables[family.thinking_switch] = switch_value(family, request, wish)
     if effort := template_effort(family, request):
-        variables["reasoning_effort"] = effort
+        variables[family.effort_variable] = kwargs.get(family.effort_variable, effort)
     keeps = keeps_reasoning(request)
     if keeps is not None:
         variables |= {key: keeps == keeping for key, keeping in KEEPING.items()}

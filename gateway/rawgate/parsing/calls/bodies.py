@@ -13,6 +13,7 @@ from rawgate.parsing.markup.forms import CallForm, Tokens, firsts, is_tag
 from rawgate.parsing.markup.matching import Matcher
 from rawgate.parsing.values.call_end import Closing, closing_of
 from rawgate.parsing.values.declared import Declared
+from rawgate.parsing.values.elements import read_elements
 from rawgate.parsing.values.literals import Literals
 from rawgate.parsing.values.strings import encodable
 from rawgate.parsing.values.tagged import TaggedReader
@@ -68,6 +69,8 @@ def _arguments(match: Matcher, form: CallForm, name: str, declared: Declared, re
     closing = closing_of(match.forms, form)
     if form.body == "kwargs" or dialect.codec == "python":
         return (yield from read_keywords(cursor, declared, closing, recoveries))
+    if dialect.codec == "elements":
+        return (yield from read_elements(match, form, declared, recoveries))
     start = cursor.position
     ahead = yield from cursor.after_space()
     key = _key_of_free_text(form, dialect, declared, ahead)

@@ -15,7 +15,7 @@ def markers(family: Syntax) -> tuple[str, ...]:
     patterns = (family.reasoning, family.answer, family.section, *family.call_patterns, family.arguments.pair)
     found = [marker for pattern in patterns for marker in _in_pattern(pattern)]
     found += [marker for text in family.ignore for marker in MARKER.findall(text)]
-    return tuple(dict.fromkeys(filter(None, [*found, family.arguments.quote])))
+    return tuple(dict.fromkeys(filter(None, [*found, family.arguments.quote, family.arguments.prefix])))
 
 
 def answer_markers(family: Syntax) -> tuple[str, ...]:
@@ -32,7 +32,8 @@ def _answer_markers(forms: Forms) -> tuple[str, ...]:
 
 def readable_without(family: Syntax, stripped: frozenset[str]) -> bool:
     """Whether calls can still be read faithfully when these tokens are erased."""
-    if family.arguments.quote in stripped or not stripped.isdisjoint(_in_pattern(family.arguments.pair)):
+    dialect = family.arguments
+    if not stripped.isdisjoint([dialect.quote, dialect.prefix, *_in_pattern(dialect.pair)]):
         return False
     forms = compile_forms(family, stripped)
     if compile_forms(family).enclosed and not forms.enclosed:

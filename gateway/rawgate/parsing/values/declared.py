@@ -35,6 +35,22 @@ class Declared:
             for key, inner in _part(schema, "properties", dict).items():
                 self.properties.setdefault(key, []).append(inner)
 
+    def inside(self, key: str) -> "Declared":
+        """What is declared of the key's value."""
+        return Declared(self._tool, self.properties.get(key, self._others))
+
+    def item(self, key: str, index: int) -> "Declared":
+        """What this list declares of one item, as a property of that key."""
+        schemas = []
+        for schema in self._branches(self._part):
+            placed = _part(schema, "prefixItems", list) or _part(schema, "items", list)
+            schemas.append(placed[index] if index < len(placed) else schema.get("items"))
+        return Declared(self._tool, [{"properties": {key: schema}} for schema in schemas if schema])
+
+    def types(self, key: str) -> set[str]:
+        """The types that the key may have. An empty set means any."""
+        return self._allowed(key)[0]
+
     def texts(self) -> list[str]:
         """The keys whose values can only be strings."""
         return [key for key in self.properties if self._allowed(key)[0] == {"string"}]
