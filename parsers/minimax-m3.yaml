@@ -10,5 +10,6 @@ arguments: {codec: elements, prefix: "]<]minimax[>["}
 thinks: by_default
 thinking_switch: thinking_mode
 thinking_modes: {enabled: true, disabled: false, adaptive: true}
+late_system: user
 detect:
   - {template: ["{%", "]<]minimax[>[", "<mm:think>"]}

@@ -24,6 +24,8 @@ TOOLS = [Tool(name, parameters=SCHEMA) for name in ("save", "save_all", "wiki.ge
 PIECES = [*"a \n\t\"'\\{}[](),:;=<>&`é🌸", "null", "417", "True", "\\n", "```", "\r\n", "two words"]
 
 every_family = pytest.mark.parametrize("family", FAMILIES)
+# Elements state no types and cannot hold their prefix. test_elements.py has these properties for typed values.
+every_lossless = pytest.mark.parametrize("family", [name for name in FAMILIES if not FAMILIES[name].arguments.prefix])
 
 
 def string(rng):
@@ -63,7 +65,7 @@ def pairs(calls):
     return [(call.name, call.arguments) for call in calls]
 
 
-@every_family
+@every_lossless
 def test_what_is_written_is_read_back_with_no_recovery(family):
     rng, spec = random.Random(family), FAMILIES[family]
     for _ in range(40):
@@ -95,7 +97,7 @@ LURES = [
 ]
 
 
-@every_family
+@every_lossless
 def test_no_recovery_changes_a_call_that_was_valid_as_written(family):
     rng, spec = random.Random(family), FAMILIES[family]
 
@@ -116,7 +118,7 @@ def test_no_recovery_changes_a_call_that_was_valid_as_written(family):
         assert not any(call.recoveries for call in got.others), output
 
 
-@every_family
+@every_lossless
 def test_a_marker_inside_a_string_is_part_of_the_string(family):
     spec = FAMILIES[family]
     for marker in markers(spec):
@@ -125,7 +127,7 @@ def test_a_marker_inside_a_string_is_part_of_the_string(family):
             assert parse(family, write_calls(spec, calls), TOOLS).calls == pairs(calls), text
 
 
-@every_family
+@every_lossless
 def test_a_whole_call_inside_a_string_is_part_of_the_string(family):
     spec = FAMILIES[family]
     example = write_calls(spec, [ToolCall("a1B2c3D4e", "save_all", {"from": "x", "on": False})])
@@ -133,7 +135,7 @@ def test_a_whole_call_inside_a_string_is_part_of_the_string(family):
     assert parse(family, write_calls(spec, calls), TOOLS).calls == pairs(calls)
 
 
-@every_family
+@every_lossless
 def test_no_cut_invents_or_completes_a_call(family):
     rng, spec = random.Random(family), FAMILIES[family]
     for _ in range(2):

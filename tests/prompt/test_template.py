@@ -3,6 +3,7 @@ import pytest
 from prompt.histories import assistant, call, request, result, user
 from rawgate.core.errors import ConfigError, InvalidRequest
 from rawgate.core.request import Tool
+from rawgate.families.library import Library
 from rawgate.families.spec import Family
 from rawgate.prompt.template import Template
 from rawgate.prompt.thinking import is_thinking
@@ -83,6 +84,27 @@ def test_thinking_controls_reach_the_template_in_the_familys_words(fields, seen)
 def test_the_family_decides_how_far_the_caller_controls_thinking(thinks, expected):
     family = Family(name="x", thinks=thinks)
     assert [is_thinking(family, request(thinking=wish)) for wish in (None, True, False)] == expected
+
+
+@pytest.mark.parametrize(
+    ("name", "fields", "seen"),
+    [
+        ("minimax-m3", {}, ""),
+        ("minimax-m3", {"thinking": True}, "enabled"),
+        ("minimax-m3", {"reasoning_effort": "none"}, "disabled"),
+        ("minimax-m3", {"template_kwargs": {"enable_thinking": False}}, "disabled"),
+        ("minimax-m3", {"template_kwargs": {"thinking_mode": False}}, "disabled"),
+        ("minimax-m3", {"thinking": False, "template_kwargs": {"thinking_mode": "adaptive"}}, "adaptive"),
+        ("kimi-k3", {"reasoning_effort": "none"}, "False"),
+        ("kimi-k3", {"reasoning_effort": "medium"}, "True high"),
+        ("kimi-k3", {"reasoning_effort": "max"}, "True max"),
+        ("kimi-k3", {"reasoning_effort": "high", "template_kwargs": {"thinking_effort": "low"}}, "True low"),
+    ],
+)
+def test_a_switch_may_take_words_and_an_effort_may_have_another_name(name, fields, seen):
+    source = "{{ thinking_mode }}{{ thinking }} {{ thinking_effort }}"
+    template = Template.from_source(Library()[name], source, "theirs.jinja")
+    assert template.render(request(user("Hi"), **fields)).strip() == seen
 
 
 def test_a_switch_that_is_not_a_boolean_is_refused():

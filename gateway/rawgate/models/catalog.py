@@ -97,7 +97,7 @@ class Catalog:
             return None if model.choice.refusal else model.choice
         if route.entry.family:
             return Choice(self.library[route.entry.family])
-        family = self.chooser.known(route.entry, await route.upstream.card(route.listing))
+        family = await self.chooser.known(route.entry, await route.upstream.card(route.listing))
         return Choice(family) if family else None
 
     async def describe(self, route: Route) -> tuple[Card, int]:

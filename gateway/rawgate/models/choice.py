@@ -1,12 +1,14 @@
 """Chooses a model's family: the one in its entry, else the one that is detected, else one that is learnt."""
 
+import asyncio
 import logging
 from dataclasses import dataclass
+from pathlib import Path
 
 from msgspec import structs
 
 from rawgate.backends.base import Card, Listing
-from rawgate.config import ModelConfig
+from rawgate.config import BACKEND_TEMPLATE, ModelConfig
 from rawgate.core.errors import InvalidRequest
 from rawgate.families.detect import detect
 from rawgate.families.library import Library
@@ -14,7 +16,7 @@ from rawgate.families.spec import Family
 from rawgate.learning import Learnt, Unlearnable
 from rawgate.models.learnt import learn_served
 from rawgate.models.routing import Route
-from rawgate.models.templates import needs_backend
+from rawgate.models.templates import family_of_file, needs_backend
 
 log = logging.getLogger("rawgate")
 
@@ -44,10 +46,14 @@ class Chooser:
         # By backend, model and the entry's template. A string says why nothing could be learnt.
         self._outcomes: dict[tuple[str, str, str | None], tuple[Listing, Learnt | str]] = {}
 
-    def known(self, entry: ModelConfig, card: Card) -> Family | None:
+    async def known(self, entry: ModelConfig, card: Card) -> Family | None:
         """The family that needs no learning, if there is one."""
         if entry.family:
             return self._library[entry.family]
+        if entry.template and entry.template != BACKEND_TEMPLATE:
+            owner = await asyncio.to_thread(family_of_file, Path(entry.template), self._library)
+            if owner:
+                return owner
         found = detect(card.clues, self._library.values())
         if len(found) != 1:
             return None
@@ -60,7 +66,7 @@ class Chooser:
 
     async def choose(self, route: Route, card: Card, window: int) -> Choice:
         """May load the model. `card` is a full one."""
-        family = self.known(route.entry, card)
+        family = await self.known(route.entry, card)
         if family:
             return Choice(family)
         key = (route.upstream.name, route.listing.name, route.entry.template)

@@ -7,8 +7,10 @@ from msgspec import structs
 
 from rawgate.backends.base import Card
 from rawgate.config import BACKEND_TEMPLATE, ModelConfig
+from rawgate.core.clues import Clues
 from rawgate.core.errors import ConfigError, InvalidRequest
 from rawgate.core.request import Message, Request
+from rawgate.families.detect import detect
 from rawgate.families.library import Library
 from rawgate.families.spec import Family
 from rawgate.prompt.isolation import Overrun
@@ -33,6 +35,16 @@ def check_template(name: str, entry: ModelConfig, library: Library) -> None:
                 _warn_of_losses(name, template)
             except Overrun as error:
                 raise ConfigError(f"`{name}.template`: {error.message}") from None
+
+
+def family_of_file(path: Path, library: Library) -> Family | None:
+    """The family whose template this is, of those that have no template but the model's."""
+    try:
+        source = read_source(path)
+    except ConfigError:  # `choose_template` reports it
+        return None
+    found = detect(Clues(template=(source.tool_use or source.default).jinja), library.values())
+    return found[0] if len(found) == 1 and not found[0].template else None
 
 
 def needs_backend(entry: ModelConfig, family: Family) -> bool:

@@ -266,7 +266,7 @@ class Parser:
             found = yield from self._draft()
         elif not drafting:
             found = yield from self._own_call(ahead, opens)
-            if ahead in "<[{":
+            if ahead in "<[]{":
                 found = yield from self._or_foreign_call(found, start)
         if found is None:
             self._strays.disarmed |= opens and not drafting and not ahead.isalnum()

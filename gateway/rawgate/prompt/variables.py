@@ -2,6 +2,8 @@
 
 import copy
 
+from msgspec import structs
+
 from rawgate.core import jsontext
 from rawgate.core.request import Json, Message, Request, Tool
 from rawgate.families.spec import Family
@@ -14,6 +16,8 @@ from rawgate.prompt.turns import arguments_of, split_turns
 def template_variables(family: Family, request: Request, *, with_turns: bool, with_messages: bool = True) -> Json:
     """What transformers would pass. `with_turns` adds what templates like ours read; see macros.jinja."""
     messages = rewrite_ids(request.messages, family.call_ids)
+    if family.late_system == "user":
+        messages = (*messages[:1], *map(_system_as_user, messages[1:]))
     mapped = ("reasoning_effort", "enable_thinking", family.thinking_switch)
     kwargs = {k: v for k, v in request.template_kwargs.items() if k not in GLOBAL_NAMES and k not in mapped}
     variables = {
@@ -44,6 +48,10 @@ def with_string_arguments(variables: Json) -> Json:
     for call in (call for message in messages for call in message.get("tool_calls", ())):
         call["function"]["arguments"] = jsontext.dumps(call["function"]["arguments"])
     return variables | {"messages": messages}
+
+
+def _system_as_user(message: Message) -> Message:
+    return structs.replace(message, role="user") if message.role == "system" else message
 
 
 def _message(message: Message) -> Json:

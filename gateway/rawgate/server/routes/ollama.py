@@ -103,7 +103,7 @@ class _Models:
             return choice.family
         # Some families are told apart only by the vocabulary.
         card = await (await route.upstream.backend()).describe(route.listing.name, fully=True)
-        return self._catalog.chooser.known(route.entry, card)
+        return await self._catalog.chooser.known(route.entry, card)
 
 
 async def _version(_: HttpRequest) -> Json:
