@@ -195,7 +195,7 @@ def _is_call(candidate: str) -> bool:
 
 def _word(tag: str) -> str:
     """An opening tag up to its attributes or its end."""
-    return re.split(r"[\s=>\]]", tag.replace("/", "", 1), maxsplit=1)[0]
+    return re.split(r"[\s=>\]]", tag.replace("/", "", 1), maxsplit=1)[0] or tag
 
 
 def _encloses(text: str, tag: str, end: int) -> bool:
