@@ -45,6 +45,8 @@ def read_arguments(match: Matcher, form: CallForm, name: str, recoveries: Recove
     if form.body is None:
         return {}
     declared = Declared(match.tools.get(name))
+    if match.forms.syntax.arguments.codec == "elements":
+        return (yield from read_elements(match, form, declared, recoveries))
     arguments = yield from _arguments(match, form, name, declared, recoveries)
     declared.require_one_nesting(arguments, recoveries)
     return arguments
@@ -69,8 +71,6 @@ def _arguments(match: Matcher, form: CallForm, name: str, declared: Declared, re
     closing = closing_of(match.forms, form)
     if form.body == "kwargs" or dialect.codec == "python":
         return (yield from read_keywords(cursor, declared, closing, recoveries))
-    if dialect.codec == "elements":
-        return (yield from read_elements(match, form, declared, recoveries))
     start = cursor.position
     ahead = yield from cursor.after_space()
     key = _key_of_free_text(form, dialect, declared, ahead)
