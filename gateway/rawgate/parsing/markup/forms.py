@@ -13,7 +13,7 @@ from rawgate.parsing.events import Recovery
 T = TypeVar("T")
 Tokens = tuple[str | Hole, ...]  # literals without whitespace, which may stand between any two of them
 
-MARKER = re.compile(r"<[^<>\s]+>|\[/?[A-Z_]+\]|\]<[^<>\s]+>\[")  # <this>, [THIS] or ]<this>[
+MARKER = re.compile(r"<[^<>\s]+>|\[/?[A-Z_]+\]|\]<\]\w+\[>\[")  # <this>, [THIS] or ]<]this[>[
 _TOKEN = re.compile(rf"{MARKER.pattern}|[{{}}]|\S(?:(?!{MARKER.pattern})[^\s<{{}}])*")
 
 
