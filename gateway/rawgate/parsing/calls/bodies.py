@@ -13,6 +13,7 @@ from rawgate.parsing.markup.forms import CallForm, Tokens, firsts, is_tag
 from rawgate.parsing.markup.matching import Matcher
 from rawgate.parsing.values.call_end import Closing, closing_of
 from rawgate.parsing.values.declared import Declared
+from rawgate.parsing.values.elements import read_elements
 from rawgate.parsing.values.literals import Literals
 from rawgate.parsing.values.strings import encodable
 from rawgate.parsing.values.tagged import TaggedReader
@@ -44,6 +45,8 @@ def read_arguments(match: Matcher, form: CallForm, name: str, recoveries: Recove
     if form.body is None:
         return {}
     declared = Declared(match.tools.get(name))
+    if match.forms.syntax.arguments.codec == "elements":
+        return (yield from read_elements(match, form, declared, recoveries))
     arguments = yield from _arguments(match, form, name, declared, recoveries)
     declared.require_one_nesting(arguments, recoveries)
     return arguments
