@@ -72,6 +72,8 @@ class Markup:
         is_call = _is_call(text[start:end])
         tool = next(filter(None, (self._tool_near(text, at) for at, _ in found[:8])), None)
         is_shown = _is_shown_call(text, start) if is_call else not tool and _only_names_tags(text, found)
+        if any(text[at:until] in self.odd_tokens for at, until in found):
+            is_shown = False  # no sentence names such a token without quotes
         return Leftover(start, "an unread call" if is_call else "markup", tool, is_shown)
 
     def candidates(self, text: str) -> Iterator[tuple[int, int]]:
