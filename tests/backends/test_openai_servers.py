@@ -192,10 +192,18 @@ def test_transformers_serve_gets_only_the_fields_that_it_takes(start):
         name: (422, f"Unexpected fields in the request: {{'{name}'}}")
         for name in ("preserved_tokens", "skip_special_tokens", "top_k")
     }
-    gateway = start(OpenAiServer("completions", refuses=refuses))
+    gateway = start(OpenAiServer("completions", refuses=refuses), sampling={"top_k": 5})
     gateway.backend.play(hermes())
-    assert gateway.chat(tools=[tool()], top_k=5, temperature=0.5).calls == [TRACK]
+    assert gateway.chat(tools=[tool()], temperature=0.5).calls == [TRACK]
     assert gateway.backend.requests[0]["temperature"] == 0.5
+    assert gateway.chat(top_k=5).error["param"] == "top_k"  # only a default may be left out
+
+
+def test_vllm_is_sent_its_own_samplers(start):
+    gateway = start(OpenAiServer("vllm"))
+    assert gateway.chat(min_tokens=50, max_tokens=20, stop_token_ids=[7]).status == 200
+    sent = gateway.backend.requests[-1]
+    assert (sent["min_tokens"], sent["stop_token_ids"][-1]) == (20, 7)
 
 
 def test_a_field_whose_value_is_refused_is_not_dropped(start):

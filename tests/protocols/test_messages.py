@@ -185,7 +185,7 @@ def test_tool_choice_names_a_tool_and_can_forbid_parallel_calls():
     [
         ({"tools": [SEARCH, TOOL], "tool_choice": {"type": "tool", "name": "web_search"}}, "hosted"),
         ({"tools": [SEARCH], "tool_choice": {"type": "any"}}, "hosted"),
-        ({"tools": [{"name": "track", "parameters": PARCEL}]}, "`tools[0].input_schema` is missing"),
+        ({"tools": [{"name": "track"}]}, "`tools[0].input_schema` is missing"),
         ({"messages": [user(*CALL["content"])]}, "needs the role `assistant`"),
         ({"container": "container_1"}, "`container`"),
         ({"max_tokens": None}, "`max_tokens` is missing"),

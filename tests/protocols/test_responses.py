@@ -169,9 +169,9 @@ def test_a_hosted_tool_is_left_out_and_reported(start):
     ("fields", "param", "words"),
     [
         ({"previous_response_id": "resp_1"}, "previous_response_id", "whole conversation"),
-        ({"conversation": {"id": "conv_1"}}, "conversation", "own storage"),
-        ({"background": True}, "background", "own storage"),
-        ({"prompt": {"id": "pmpt_1"}}, "prompt", "own storage"),
+        ({"conversation": {"id": "conv_1"}}, "conversation", "Leave it out"),
+        ({"background": True}, "background", "Leave it out"),
+        ({"prompt": {"id": "pmpt_1"}}, "prompt", "Leave it out"),
         ({"input": [{"type": "item_reference", "id": "msg_1"}]}, "input[0]", "not found"),
         ({"input": [*ASK, {"id": "msg_1"}]}, "input[1]", "not found"),
         ({"top_logprobs": 3}, "top_logprobs", "change the answer"),

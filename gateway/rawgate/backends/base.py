@@ -77,6 +77,8 @@ class Completion(Struct, frozen=True, kw_only=True):
     prompt: str
     max_tokens: int
     sampling: Sampling = Sampling()
+    asked_sampling: frozenset[str] = frozenset()  # the names in `sampling` that are no mere defaults
+    samplers: Json = field(default_factory=dict)  # those of `Engine.samplers` that the caller set
     stop: tuple[str, ...] = ()
     schema: Json | None = None  # reduced; it binds from the first token
     grammar: str | None = None  # GBNF
@@ -140,6 +142,7 @@ class Engine(ABC):
     window: int  # the most that it can have
     adds_bos: bool = False
     constraints: Constraints = "none"
+    samplers: frozenset[str] = frozenset()  # what it takes beside `Sampling`
     omits_cached: bool = False  # from its count of the prompt
     stripped: frozenset[str] = frozenset()  # markers that never reach us
     erases_control: bool = False  # no control token reaches us, or can serve as a stop word

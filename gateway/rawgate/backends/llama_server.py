@@ -21,6 +21,11 @@ from rawgate.core.request import Json, Request
 
 # The last event would otherwise repeat the whole prompt.
 _FIELDS = ("content", "stop", "stop_type", "truncated", "tokens_evaluated", "tokens_predicted", "timings/cache_n")
+_SAMPLERS = (
+    "repeat_last_n", "typical_p", "top_n_sigma", "samplers", "min_keep", "mirostat", "mirostat_tau", "mirostat_eta",
+    "dry_multiplier", "dry_base", "dry_allowed_length", "dry_penalty_last_n", "dry_sequence_breakers",
+    "xtc_probability", "xtc_threshold", "dynatemp_range", "dynatemp_exponent", "adaptive_target", "adaptive_decay",
+)  # fmt: skip
 _STAND_IN = "{%- for message in messages -%}\n  {{- '<|im_start|>' + message.role"
 
 
@@ -139,6 +144,7 @@ def _is_stand_in(props: _Props) -> bool:
 
 class LlamaServerEngine(Engine):
     constraints = "grammar"
+    samplers = frozenset(_SAMPLERS)
 
     def __init__(self, http: Http, card: Card, plan: Plan) -> None:
         self._http, self._name, self._markers = http, card.name, plan.markers
@@ -193,6 +199,7 @@ class LlamaServerEngine(Engine):
             "repeat_penalty": 1.0,
             "min_p": 0.0,
             **completion.sampling.given(),
+            **completion.samplers,
         }
 
     def _spelled(self, prompt: str) -> str | list[str | int]:

@@ -178,6 +178,8 @@ def doubtful_tokens(card: Card, delimiters: tuple[str, ...]) -> tuple[str, ...]:
 
 
 class OllamaEngine(Engine):
+    samplers = frozenset({"repeat_last_n", "typical_p", "num_keep"})
+
     def __init__(self, http: Http, card: Card, plan: Plan, version: tuple[int, ...]) -> None:
         self._http, self._name = http, card.name
         self.window = plan.window
@@ -272,7 +274,7 @@ class OllamaEngine(Engine):
         yield self._end(last, recent)
 
     def _request(self, completion: Completion) -> Json:
-        options = self._options | completion.sampling.given()
+        options = self._options | completion.sampling.given() | completion.samplers
         options |= {"num_predict": completion.max_tokens, "stop": completion.stop}
         body = self._body | {"prompt": completion.prompt, "options": options}
         if completion.schema is not None:

@@ -92,6 +92,18 @@ class TextEngine(Engine):
             **sampling,
         }
 
+    def _taken_options(self, completion: Completion) -> Json:
+        """Without those that the server has refused. What the caller asked for cannot be left out."""
+        options = {key: value for key, value in self._options(completion).items() if key not in self._refused}
+        lost = self._refused & {*completion.asked_sampling, *completion.samplers}
+        if "repetition_penalty" in options:  # its other spelling
+            lost.discard("repeat_penalty")
+        elif "repeat_penalty" in completion.asked_sampling and "repeat_penalty" not in options:
+            lost.add("repeat_penalty")
+        if lost:
+            raise InvalidRequest(f"{self._http.where} does not take `{min(lost)}`. Leave it out.", min(lost))
+        return options
+
     async def _lines(self, completion: Completion) -> AsyncGenerator[list[bytes], None]:
         """Asks again without the options that the server says it does not know."""
         body: Json = {"model": self._name, "max_tokens": completion.max_tokens, "stream": True}
@@ -99,7 +111,7 @@ class TextEngine(Engine):
         if completion.stop:
             body["stop"] = completion.stop[:4]  # vLLM takes no more, and the pipeline stops at the others
         while True:
-            options = {key: value for key, value in self._options(completion).items() if key not in self._refused}
+            options = self._taken_options(completion)
             try:
                 async with aclosing(self._http.lines("/v1/completions", body | options)) as batches:
                     async for batch in batches:

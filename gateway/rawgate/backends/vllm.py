@@ -34,6 +34,7 @@ class _TokenizerInfo(Struct):
 
 class VllmEngine(TextEngine):
     constraints = "grammar"
+    samplers = frozenset({"min_tokens", "stop_token_ids"})
 
     def __init__(self, http: Http, name: str, plan: Plan) -> None:
         super().__init__(http, name, plan)
@@ -112,8 +113,11 @@ class VllmEngine(TextEngine):
         options["stream_options"] |= {"continuous_usage_stats": True}  # so that the count comes with the first token
         if completion.sampling.top_k == 0:
             options["top_k"] = -1
-        if self._end_ids:
-            options["stop_token_ids"] = self._end_ids
+        stop_ids = [*self._end_ids, *completion.samplers.get("stop_token_ids", ())]
+        if stop_ids:
+            options["stop_token_ids"] = stop_ids
+        if completion.samplers.get("min_tokens"):  # vLLM refuses more than the limit
+            options["min_tokens"] = min(completion.samplers["min_tokens"], completion.max_tokens)
         return options | self._own_options(completion)
 
     def _own_options(self, completion: Completion) -> Json:

@@ -1,6 +1,7 @@
 """`rawgate render`."""
 
 import sys
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -72,7 +73,8 @@ def _show(request: "Request", entry: "ModelConfig", card: "Card", choice: "Choic
 
     from rawgate.attempts.reply import reply
     from rawgate.core.record import Record
-    from rawgate.models.model import compile_template
+    from rawgate.models.inputs import template_for
+    from rawgate.models.model import compile_own_template, compile_template
     from rawgate.models.templates import without_written_examples
     from rawgate.pipeline.prepare import complete
     from rawgate.pipeline.render import render
@@ -81,6 +83,8 @@ def _show(request: "Request", entry: "ModelConfig", card: "Card", choice: "Choic
     entry = structs.replace(entry, on_context_loss="warn")
     template, escaper = compile_template(request.model, entry, choice, card)
     card = without_written_examples(card, template)
+    own = partial(compile_own_template, request.model, entry, template, card)
+    template, escaper = template_for(request, (template, escaper), own)
     prepared = complete(request, request.model, entry, card, choice.family, record, "schema")
     first = next(reply(prepared))
     prompt = render(prepared, first, template, escaper)

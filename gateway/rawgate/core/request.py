@@ -49,7 +49,7 @@ class Message(Struct, frozen=True):
     reasoning: str = ""
     calls: tuple[ToolCall, ...] = ()
     call_id: str = ""  # of a tool result
-    name: str = ""  # of the tool that gave a result
+    name: str = ""  # of the speaker, or of the tool that gave a result
 
     @property
     def text(self) -> str:
@@ -104,6 +104,8 @@ class Request(Struct, frozen=True, kw_only=True):
     parallel_calls: bool = True
     response_format: ResponseFormat | None = None
     sampling: Sampling = Sampling()
+    asked_sampling: frozenset[str] = frozenset()  # what the caller set itself, which no backend may go without
+    samplers: Json = field(default_factory=dict)  # sampling that only some backends take, such as `mirostat`
     max_tokens: int | None = None
     only_warms: bool = False  # the backend is to read the prompt into its cache, and the reply is empty
     max_reasoning_tokens: int | None = None

@@ -2,7 +2,7 @@
 
 import asyncio
 from dataclasses import dataclass, field, replace
-from functools import partial
+from functools import cached_property, partial
 
 from msgspec import structs
 
@@ -13,8 +13,9 @@ from rawgate.core.request import Message, Request, Tool, ToolCall
 from rawgate.families.spec import Family
 from rawgate.guards.growth import Conversations
 from rawgate.models.choice import Choice
+from rawgate.models.inputs import Compiled, inputs_of, template_for
 from rawgate.models.meter import Meter, build_tokenizer
-from rawgate.models.templates import choose_template, without_written_examples
+from rawgate.models.templates import choose_template, models_own_template, without_written_examples
 from rawgate.models.window import Window
 from rawgate.parsing.markup.markers import answer_markers, markers
 from rawgate.prompt.boundaries import turn_openers, turn_starts
@@ -46,6 +47,18 @@ class Model:
     def markers(self) -> tuple[str, ...]:
         """Those of its output and of its template, which have no place in an answer."""
         return answer_markers(self.family) + self.escaper.written
+
+    async def for_request(self, request: Request) -> "Model":
+        """With the template that shows the request's `chat_template_kwargs`."""
+        if not inputs_of(request, self.family):
+            return self
+        choose = partial(template_for, request, (self.template, self.escaper), lambda: self._own_template)
+        template, escaper = await waiting(choose)
+        return replace(self, template=template, escaper=escaper)
+
+    @cached_property
+    def _own_template(self) -> Compiled | None:
+        return compile_own_template(self.name, self.entry, self.template, self.card)
 
     def as_sent(self, prompt: Prompt) -> Prompt:
         """With exactly one BOS once the backend has added its own."""
@@ -93,7 +106,7 @@ async def share_model(name: str, entry: ModelConfig, other: Model) -> Model:
     return replace(shared, template=template, escaper=escaper, stop_words=stop_words)
 
 
-def compile_template(name: str, entry: ModelConfig, choice: Choice, card: Card) -> tuple[Template, Escaper]:
+def compile_template(name: str, entry: ModelConfig, choice: Choice, card: Card) -> Compiled:
     if choice.refusal:
         template = Template(choice.family, "none", lambda _: "", card.bos, card.eos, own=False)
     else:
@@ -106,6 +119,14 @@ def _stop_words(template: Template, card: Card) -> tuple[str, ...]:
     family = template.family
     words = (*family.stop, *turn_openers(template, markers(family)))
     return tuple(word for word in words if word != card.eos)
+
+
+def compile_own_template(name: str, entry: ModelConfig, usual: Template, card: Card) -> Compiled | None:
+    """The model's own template, where the usual one is its family's."""
+    template = models_own_template(name, entry, usual.family, card) if usual.own else None
+    if template is None:
+        return None
+    return template, Escaper(template, markers(usual.family), card.control_tokens)
 
 
 def _rehearsal(template: Template) -> str:

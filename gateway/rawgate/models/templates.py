@@ -57,6 +57,18 @@ def choose_template(name: str, entry: ModelConfig, family: Family, card: Card) -
     return template
 
 
+def models_own_template(name: str, entry: ModelConfig, family: Family, card: Card) -> Template | None:
+    """The publisher's template, where the entry names it or the backend shows it."""
+    is_shown = card.chat_template.strip() and not card.untemplated
+    if entry.template in (None, BACKEND_TEMPLATE) and not is_shown:
+        return None
+    try:
+        return choose_template(name, structs.replace(entry, template=entry.template or BACKEND_TEMPLATE), family, card)
+    except InvalidRequest as error:
+        log.warning("%s", error.message)
+        return None
+
+
 def without_written_examples(card: Card, template: Template) -> Card:
     """Ollama puts a Modelfile's messages into every prompt, so a template that was learnt from those has them."""
     if not card.examples or not template.family.variables.get("opening"):

@@ -31,6 +31,7 @@ async def answer(
     outlet = Outlet(emit, request.stream)
     async with route.slot(record):
         model = await catalog.model(route, for_chat=request.raw_prompt is None)
+        model = await model.for_request(request)
         prepared = await _prepared(request, model, record)
         try:
             prepared, budget, ending = await _reply(prepared, model, outlet)
@@ -84,6 +85,7 @@ async def count_only(request: Request, route: Route, catalog: Catalog, record: R
     """Ends with the size of the prompt, whether it fits or not."""
     async with route.slot(record):
         model = await catalog.model(route)
+        model = await model.for_request(request)
         prepared = await _prepared(request, model, record)
         prompt = model.as_sent(await render_for(model, prepared, Attempt("first", prepared.request)))
         count = await model.meter.count(prompt.text, len(prompt.images))

@@ -174,6 +174,8 @@ class _Generation:
             prompt=self._prompt.text,
             max_tokens=self._limit,
             sampling=self._attempt.request.sampling,
+            asked_sampling=self._attempt.request.asked_sampling,
+            samplers=self._attempt.request.samplers,
             stop=self._stop_words,
             schema=self._attempt.schema,
             grammar=self._attempt.grammar,

@@ -25,10 +25,13 @@ from rawgate.pipeline.policy import allow_tools, early_tools, lift_greedy, limit
 from rawgate.prompt.history import normalise
 from rawgate.prompt.instructions import with_instructions
 from rawgate.prompt.media import showable
+from rawgate.prompt.speakers import with_speakers
 from rawgate.prompt.thinking import is_thinking, with_defaults
+from rawgate.protocols.fields import asks
 from rawgate.schemas.contract import contract_for
 
-_HEADER = re.compile(r"\s*(x-[a-z-]{1,40}-header):(?: *\w+=[^;\s]*;?)+\s*", re.IGNORECASE)
+# It fills its line, unless a proxy has joined the next block of text to it.
+_HEADER = re.compile(r"\s*(x-anthropic-billing-header):(?: \w+=[^;\s]*;)+(?: *\r?\n\s*| *$|(?=\S))")
 
 
 def prepare(request: Request, model: Model, record: Record) -> Prepared:
@@ -38,6 +41,7 @@ def prepare(request: Request, model: Model, record: Record) -> Prepared:
         record.trips["memory_budget"] = f"the window is {model.engine.window} tokens"
     if model.engine.withheld and request.tools:
         raise InvalidRequest(model.engine.withheld, "tools")
+    request = _with_known_samplers(request, model)
     stripped = model.engine.stripped
     if stripped and request.raw_prompt is None:
         request = with_defaults(model.family, request, model.entry.thinking, model.entry.keep_reasoning)
@@ -70,7 +74,8 @@ def complete(
     sent = request.messages
     # A setting comes from the request, else the config, else the user's Modelfile, else the family.
     sampling = request.sampling.over(entry.sampling.over(card.sampling.over(family.sampling)))
-    request = structs.replace(request, sampling=sampling)
+    asked = frozenset(name for name, value in request.sampling.given().items() if asks("request", name, value))
+    request = structs.replace(request, sampling=sampling, asked_sampling=asked)
     if request.raw_prompt is None:
         request = with_defaults(family, request, entry.thinking, entry.keep_reasoning)
         request = _completed_chat(request, entry, card, family, record, constraints)
@@ -107,6 +112,17 @@ def complete(
     return _with_every_result(prepared)
 
 
+def _with_known_samplers(request: Request, model: Model) -> Request:
+    """Refuses a sampler that the backend would ignore, unless its value asks for nothing."""
+    if not request.samplers:
+        return request
+    known = model.engine.samplers
+    for name, value in request.samplers.items():
+        if name not in known and asks("request", name, value):
+            raise InvalidRequest(f"The backend of `{model.name}` does not take `{name}`. Leave it out.", name)
+    return structs.replace(request, samplers={name: value for name, value in request.samplers.items() if name in known})
+
+
 def _completed_chat(
     request: Request, entry: ModelConfig, card: Card, family: Family, record: Record, constraints: Constraints
 ) -> Request:
@@ -114,7 +130,7 @@ def _completed_chat(
     if not_shown:
         record.notices["part_not_shown"] = f"{not_shown} parts became notes"
     request = allow_tools(request, entry, record)
-    messages = normalise(_without_header(shown, record))
+    messages = normalise(with_speakers(_without_header(shown, record)))
     _note_odd_results(request.messages, messages, record)
     messages = _with_modelfile(messages, card)
     is_bound = constraints != "none" and not request.tools and not is_thinking(family, request)

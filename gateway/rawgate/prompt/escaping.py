@@ -92,13 +92,17 @@ class Escaper:
         messages_text = _all_text(request.messages)
         escapes.avoid(tools_text)
         escapes.avoid(messages_text)
+        escapes.avoid(_json_text(request.template_kwargs))
         tools = request.tools
         if self._found(tools_text, self._taught):
             tools = tuple(self._tool(tool, escapes) for tool in tools)
         messages = request.messages
         if self._found(messages_text, frozenset()):
             messages = tuple(self._message(message, escapes) for message in messages)
-        return structs.replace(request, messages=messages, tools=tools)
+        kwargs = request.template_kwargs
+        if kwargs:  # such as documents
+            kwargs = map_strings(kwargs, partial(self._break, escapes, frozenset()))
+        return structs.replace(request, messages=messages, tools=tools, template_kwargs=kwargs)
 
     def escape_text(self, text: str, escapes: Escapes) -> str:
         escapes.avoid(text)

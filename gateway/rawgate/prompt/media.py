@@ -12,22 +12,35 @@ from rawgate.core.request import Definition, Image, Message, Part, Request
 
 def showable(messages: Sequence[Message], model: str, *, sees: bool) -> tuple[list[Message], int]:
     """The history with a note for each part that the model cannot be given, and how many there were."""
-    latest = max((index for index, message in enumerate(messages) if message.role == "user"), default=None)
-    # Where results cannot hold images, clients move a tool's image into a user message. The user did not send that.
-    if latest and messages[latest - 1].role == "tool":
-        latest = None
+    current = _current_turn(messages)
     result = list(messages)
     notes = 0
     for index, message in enumerate(messages):
         if all(isinstance(part, str) for part in message.parts):
             continue
         problems = [_problem(part, sees) for part in message.parts]
-        if index == latest and (problem := next(filter(None, problems), None)):
+        if index in current and (problem := next(filter(None, problems), None)):
             raise InvalidRequest(f"`{model}` cannot be given {problem}.", f"messages[{index}].content")
         pairs = zip(message.parts, problems, strict=True)
         parts = tuple(f"[Not shown to you: {problem}]" if problem else part for part, problem in pairs)
         result[index], notes = structs.replace(message, parts=parts), notes + sum(map(bool, problems))
     return result, notes
+
+
+def _current_turn(messages: Sequence[Message]) -> set[int]:
+    """The places of the user's messages between the model's last turn before them and its next."""
+    end = max((index for index, message in enumerate(messages) if message.role == "user"), default=-1)
+    turn: set[int] = set()
+    for index in range(end, -1, -1):
+        role = messages[index].role
+        if role == "user":
+            turn.add(index)
+        elif role == "tool":
+            # Where results cannot hold images, clients move a tool's image into a user message after it.
+            return turn - {index + 1}
+        elif role == "assistant":
+            break
+    return turn
 
 
 def with_placeholders(request: Request) -> tuple[Request, tuple[str, ...]]:

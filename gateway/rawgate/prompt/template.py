@@ -22,7 +22,7 @@ class Template:
     ) -> None:
         self.family, self.origin = family, origin
         self._run = run
-        self._own = own
+        self.own = own  # the family's, and not a third party's
         self.built_in = own and origin == Path(origin).name
         self._tokens = {"bos_token": bos, "eos_token": eos}
 
@@ -51,7 +51,7 @@ class Template:
     def render(self, request: Request) -> str:
         """The prompt for a normalised history, generation prompt included. It is bounded in time and memory."""
         # Built-in templates read `turns` alone.
-        variables = template_variables(self.family, request, with_turns=self._own, with_messages=not self.built_in)
+        variables = template_variables(self.family, request, with_turns=self.own, with_messages=not self.built_in)
         variables |= self._tokens
         try:
             return self._run(variables)

@@ -19,13 +19,24 @@ Temperature = Annotated[float, Meta(ge=0, le=100)]
 Probability = Annotated[float, Meta(ge=0, le=1)]
 Penalty = Annotated[float, Meta(ge=-2, le=2)]
 TopK = Annotated[int, Meta(ge=-1, le=_INT32)]
+Count = Annotated[int, Meta(ge=0, le=_INT32)]
 TokenLimit = Annotated[int, Meta(ge=1)]
 Name = Annotated[str, Meta(min_length=1, max_length=512)]
 
 FAILED = "Error: the tool call failed."  # no chat template has a place for such a flag, so it is said in words
 
-_TEXT_PARTS = ("text", "input_text", "output_text")
-_TEXT_KEYS = {"type", "text", "cache_control", "citations", "annotations", "logprobs", "id", "_meta"}
+TEXT_PARTS = ("text", "input_text", "output_text")
+TEXT_KEYS = {
+    "type",
+    "text",
+    "cache_control",
+    "prompt_cache_breakpoint",
+    "citations",
+    "annotations",
+    "logprobs",
+    "id",
+    "_meta",
+}
 _OTHER_PARTS = (
     "image", "image_url", "input_image", "input_audio", "audio", "video_url", "file", "input_file", "document",
     "search_result", "tool_reference", "refusal",
@@ -39,6 +50,24 @@ _PAYLOAD_KEYS = (
 class Grammar(Struct):
     syntax: str = ""
     definition: str = ""
+
+
+class Described(Struct, kw_only=True):
+    """What the APIs let a caller say about a tool, beside its name and its parameters."""
+
+    description: str | None = None
+    input_examples: list[Json] | None = None
+    output_schema: Json | None = None
+    strict: bool | None = None
+
+    @property
+    def about(self) -> str:
+        """Templates show only a description, so it takes in the rest."""
+        lines = [self.description] if self.description else []
+        lines += [f"Example input: {jsontext.dumps(example)}" for example in self.input_examples or ()]
+        if self.output_schema:
+            lines.append(f"Its result follows this JSON Schema: {jsontext.dumps(self.output_schema)}")
+        return "\n".join(lines)
 
 
 class Api(ABC):
@@ -88,21 +117,17 @@ def read_body(data: bytes) -> Json:
     return body
 
 
-def typed(value: Any, kind: type[T], at: str = "") -> T:
+def typed(value: Any, kind: type[T], at: str = "", paths: dict[str, str] | None = None) -> T:
+    """`paths` says where the caller had put the fields that were moved, so that an error can name that place."""
     try:
         return msgspec.convert(value, kind)
     except msgspec.ValidationError as error:
         problem, _, path = str(error).partition(" - at `$")
         missing = re.fullmatch(r"Object missing required field `(.*)`", problem)
-        param = f"{at}{path.removesuffix('`')}{f'.{missing[1]}' if missing else ''}".lstrip(".")
+        moved = paths or {}
+        path = re.sub(r"(?<=^\.)\w+", lambda name: moved.get(name[0], name[0]), path.removesuffix("`"))
+        param = f"{at}{path}{f'.{missing[1]}' if missing else ''}".lstrip(".")
         raise InvalidRequest(f"`{param}` is missing." if missing else f"`{param}`: {problem}.", param) from None
-
-
-def refuse_fields(body: Json, harmless: dict[str, tuple[Any, ...]]) -> None:
-    """`harmless` gives, for each field that rawgate cannot honour, the values that ask for nothing."""
-    for name in body.keys() & harmless.keys():
-        if body[name] is not None and body[name] not in harmless[name]:
-            raise InvalidRequest(f"rawgate cannot honour `{name}`, which would change the answer. Leave it out.", name)
 
 
 def sse(data: Any, event: str = "") -> bytes:
@@ -181,8 +206,8 @@ def _is_content_part(item: Any) -> bool:
     if not isinstance(item, dict):
         return isinstance(item, str)
     kind = item.get("type")
-    if kind in _TEXT_PARTS:
-        return item.keys() <= _TEXT_KEYS and isinstance(item.get("text"), str | None)
+    if kind in TEXT_PARTS:
+        return item.keys() <= TEXT_KEYS and isinstance(item.get("text"), str | None)
     return kind in _OTHER_PARTS and any(key in item for key in _PAYLOAD_KEYS)
 
 

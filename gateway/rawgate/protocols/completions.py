@@ -2,18 +2,15 @@
 
 import time
 
-from msgspec import Struct
+from msgspec import Struct, structs
 
 from rawgate.core.errors import GatewayError, InvalidRequest
 from rawgate.core.events import Event, Finish, Reply, Text
 from rawgate.core.ids import new_id
-from rawgate.core.request import Json, Request
-from rawgate.protocols.base import Exchange, Name, TokenLimit, refuse_fields, sse, stop_words, typed
+from rawgate.core.request import Json
+from rawgate.protocols.base import Exchange, TokenLimit, sse
 from rawgate.protocols.chat import DONE, usage_fields
-from rawgate.protocols.chat_request import UNSUPPORTED, SamplingFields
-
-_UNSUPPORTED = UNSUPPORTED | {"response_format": ({"type": "text"},)}
-del _UNSUPPORTED["suffix"]
+from rawgate.protocols.settings import SamplingFields, read_settings
 
 
 class _StreamOptions(Struct):
@@ -21,11 +18,9 @@ class _StreamOptions(Struct):
 
 
 class _Body(SamplingFields, kw_only=True):
-    model: Name
     prompt: str | list[str]
     suffix: str | None = None
     max_tokens: TokenLimit | None = None
-    stream: bool | None = None
     stream_options: _StreamOptions | None = None
 
 
@@ -33,20 +28,12 @@ class Completions(Exchange):
     protocol = "completions"
 
     def __init__(self, body: Json) -> None:
-        refuse_fields(body, _UNSUPPORTED)
-        fields = typed(body, _Body)
+        fields = read_settings(body, _Body)
         prompts = [fields.prompt] if isinstance(fields.prompt, str) else fields.prompt
         if len(prompts) != 1 or not (prompts[0] or fields.suffix):
             raise InvalidRequest("`prompt` must be one text that is not empty.", "prompt")
-        self.request = Request(
-            model=fields.model,
-            messages=(),
-            raw_prompt=prompts[0],
-            suffix=fields.suffix or None,
-            sampling=fields.sampling(),
-            max_tokens=fields.max_tokens,
-            stop=stop_words(fields.stop),
-            stream=bool(fields.stream),
+        self.request = structs.replace(
+            fields.request(), raw_prompt=prompts[0], suffix=fields.suffix or None, max_tokens=fields.max_tokens
         )
         self._wants_usage = bool(fields.stream_options and fields.stream_options.include_usage)
         self.reply_id = new_id("cmpl-")

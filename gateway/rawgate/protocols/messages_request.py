@@ -3,16 +3,17 @@
 from collections.abc import Iterator
 from typing import Annotated, Any, Literal
 
-from msgspec import Meta, Struct
+from msgspec import Meta, Struct, structs
 
 from rawgate.core.errors import InvalidRequest
-from rawgate.core.request import SUMMARY, Attachment, Image, Json, Message, Part, Request, ResponseFormat, ToolCall
-from rawgate.protocols import base, chat_request
-from rawgate.protocols.base import Name, TokenLimit, typed
-from rawgate.protocols.chat_request import SamplingFields
-from rawgate.protocols.messages_tools import Choice, Declared, Toolbox
+from rawgate.core.request import SUMMARY, Attachment, Image, Json, Message, Part, Request, ToolCall
+from rawgate.protocols import base, fields
+from rawgate.protocols.base import Name, typed
+from rawgate.protocols.content import read_part
+from rawgate.protocols.messages_tools import Choice, Toolbox
+from rawgate.protocols.settings import Settings, limited, read_settings
 
-UNSUPPORTED = chat_request.UNSUPPORTED | dict.fromkeys(("container", "response_format"), ())
+_RUNNING = "The tool call is still running."
 _TURN_BLOCKS = {"thinking": "assistant", "tool_use": "assistant", "tool_result": "user"}
 
 _Content = str | list[Json]
@@ -21,10 +22,6 @@ _Blocks = list[tuple[str, Json, str]]  # each block's type, itself and its place
 
 class _Block(Struct):
     type: Name
-
-
-class _Text(Struct):
-    text: str | None = None
 
 
 class _Thought(Struct):
@@ -41,6 +38,7 @@ class _Result(Struct):
     tool_use_id: str
     content: Any = None
     is_error: bool | None = None
+    status: str | None = None
 
 
 class _Source(Struct):
@@ -67,6 +65,7 @@ class _ToolReference(Struct):
 
 class _Compaction(Struct):
     content: str | None = None
+    encrypted_content: str | None = None
     tool_changes: list[Json] | None = None
 
 
@@ -79,82 +78,59 @@ class _Management(Struct):
     edits: list[_Edit] | None = None
 
 
-class _Thinking(Struct):
-    type: Name
-    budget_tokens: TokenLimit | None = None
-
-
-class _Format(Struct):
-    type: Literal["json_schema"]
-    schema: Json
-
-
-class _Output(Struct):
+class _Effort(Struct):
     effort: str | None = None
-    format: _Format | None = None
 
 
 class _Message(Struct):
     role: Literal["system", "user", "assistant"]
     content: _Content | None = None
-    output_config: _Output | None = None
+    name: str | None = None
+    output_config: Json | None = None
+    clear_at: Literal["never", "next_user_message"] | None = None
 
 
-class Body(SamplingFields, kw_only=True):
-    model: Name
-    messages: Annotated[list[_Message], Meta(min_length=1)]
+class Body(Settings, kw_only=True):
+    messages: Annotated[list[Json], Meta(min_length=1)]
     system: _Content | None = None
     max_tokens: Annotated[int, Meta(ge=0)] | None = None
-    tools: list[Declared] | None = None
+    tools: list[Json] | None = None
     tool_choice: Choice | None = None
     context_management: _Management | None = None
     mcp_servers: list[Json] | None = None
-    thinking: _Thinking | None = None
-    output_config: _Output | None = None
-    output_format: _Format | None = None  # the earlier spelling
-    stop_sequences: list[str] | None = None
-    stream: bool | None = None
-    chat_template_kwargs: Json | None = None
 
 
 def decode(raw: Json) -> Request:
-    base.refuse_fields(raw, UNSUPPORTED)
-    body = typed(raw, Body)
+    body = read_settings(raw, Body)
+    given = [fields.read("message", each, _Message, f"messages[{index}]") for index, each in enumerate(body.messages)]
     toolbox = Toolbox(body.tools or [])
     if body.mcp_servers:
         toolbox.left_out.append("mcp_servers")
-    messages = _Reader(toolbox).history(body)
+    messages = _Reader(toolbox).history(body.system, given)
     asked = body.tool_choice or Choice()
     tools, choice = toolbox.settle(asked)
-    output = body.output_config or _Output()
-    wanted = output.format or body.output_format
-    request = Request(
-        model=body.model,
+    request = limited(body.request(), body.max_tokens)
+    request = structs.replace(
+        request,
         messages=messages,
         tools=tools,
         tools_left_out=tuple(dict.fromkeys(toolbox.left_out)),
         tool_choice=choice,
-        parallel_calls=not asked.disable_parallel_tool_use,
-        response_format=ResponseFormat(wanted.schema) if wanted else None,
-        sampling=body.sampling(),
-        max_tokens=1 if body.max_tokens == 0 else body.max_tokens,  # backends read 0 as no limit
-        only_warms=body.max_tokens == 0,
-        max_reasoning_tokens=body.thinking.budget_tokens if body.thinking else None,
-        stop=base.stop_words(body.stop_sequences or body.stop),
-        thinking=body.thinking.type != "disabled" if body.thinking else None,
+        parallel_calls=request.parallel_calls and not asked.disable_parallel_tool_use,
         thinking_is_opt_in=True,
-        reasoning_effort=_effort(body),
-        keep_reasoning=_keeps_reasoning(body.context_management or _Management()),
-        template_kwargs=body.chat_template_kwargs or {},
-        stream=bool(body.stream),
+        reasoning_effort=_latest_effort(given) or request.reasoning_effort,
+        keep_reasoning=_keeps_reasoning(body.context_management or _Management()) or request.keep_reasoning,
     )
     return base.continued(request)
 
 
-def _effort(body: Body) -> str | None:
-    """A system message may change it."""
-    outputs = [body.output_config, *(message.output_config for message in body.messages)]
-    return next((output.effort for output in reversed(outputs) if output and output.effort), None)
+def _latest_effort(messages: list[_Message]) -> str | None:
+    effort = None
+    for index, message in enumerate(messages):
+        if message.output_config:
+            output = fields.read("setting", message.output_config, _Effort, f"messages[{index}].output_config")
+            effort = output.effort or effort
+    return effort
 
 
 def _keeps_reasoning(management: _Management) -> bool | None:
@@ -170,14 +146,17 @@ class _Reader:
     def __init__(self, toolbox: Toolbox) -> None:
         self._toolbox = toolbox
 
-    def history(self, body: Body) -> tuple[Message, ...]:
-        system = [Message("system", self._parts(body.system, "system"))] if body.system else []
+    def history(self, instructions: _Content | None, messages: list[_Message]) -> tuple[Message, ...]:
+        system = [Message("system", self._parts(instructions, "system"))] if instructions else []
+        last_user = max((index for index, message in enumerate(messages) if message.role == "user"), default=0)
         turns: list[Message] = []
-        for index, message in enumerate(body.messages):
+        for index, message in enumerate(messages):
             at = f"messages[{index}].content"
             if message.content is None and message.output_config is None:
                 raise InvalidRequest(f"`{at}` is missing.", at)
             blocks = _blocks(message.content or [], at)
+            if message.role == "system" and message.clear_at == "next_user_message" and index < last_user:
+                blocks = [block for block in blocks if block[0] != "text"]
             start = _last_compaction(blocks)
             if start is not None:  # it stands for everything before it
                 turns = [self._summary(*blocks[start][1:])]
@@ -205,20 +184,22 @@ class _Reader:
             if kind == "thinking":
                 thoughts.append(typed(block, _Thought, at).thinking)
             elif kind == "tool_use":
-                call = typed(block, _Call, at)
+                call = fields.read("call", block, _Call, at)
                 calls.append(ToolCall(call.id, call.name, base.past_arguments(call.input)))
             elif kind == "tool_result":
-                results.append(self._result(typed(block, _Result, at), at))
+                results.append(self._result(fields.read("message", block, _Result, at), at))
             else:
                 parts += self._read(kind, block, at)
         yield from results
         if parts or not results:
-            yield Message(message.role, tuple(parts), "\n".join(thoughts), tuple(calls))
+            yield Message(message.role, tuple(parts), "\n".join(thoughts), tuple(calls), name=message.name or "")
 
     def _result(self, result: _Result, at: str) -> Message:
         parts = self._parts(base.result_content(result.content) or [], f"{at}.content")
-        if result.is_error:
+        if result.is_error or result.status == "failed":
             parts = (base.FAILED, *parts)
+        elif result.status == "running":
+            parts = (*parts, _RUNNING)
         return Message("tool", parts, call_id=result.tool_use_id)
 
     def _parts(self, content: _Content, at: str) -> tuple[Part, ...]:
@@ -226,8 +207,8 @@ class _Reader:
 
     def _read(self, kind: str, block: Json, at: str) -> tuple[Part, ...]:
         match kind:
-            case "text":
-                return (typed(block, _Text, at).text or "",)
+            case "text" | "input_text" | "output_text" | "image_url" | "input_image":
+                return read_part(block, at)
             case "image":
                 source = typed(block, _Media, at).source
                 return (Image(source.data) if source.data else Attachment(f"image given by {source.type}"),)
@@ -240,7 +221,7 @@ class _Reader:
                 return (self._toolbox.offer.load(typed(block, _ToolReference, at).tool_name),)
             case "tool_addition" | "tool_removal":
                 return self._toolbox.change(block, at)
-            case "compaction":
+            case "compaction" if not typed(block, _Compaction, at).encrypted_content:
                 return ()  # one that failed, and has no summary
         return (Attachment(kind),)
 

@@ -4,27 +4,23 @@ from typing import Literal
 
 from msgspec import Struct
 
-from rawgate.core import jsontext
 from rawgate.core.errors import InvalidRequest
 from rawgate.core.request import Json, Part, Tool, ToolChoice
-from rawgate.protocols import base
-from rawgate.protocols.base import Name, typed
+from rawgate.protocols import base, fields
+from rawgate.protocols.base import Described, Name, typed
 from rawgate.protocols.offer import Offer
 
 
-class Declared(Struct):
+class Declared(Described, kw_only=True):
     type: Name | None = None
     name: Name | None = None
-    description: str | None = None
     input_schema: Json | None = None
-    input_examples: list[Json] | None = None
-    strict: bool | None = None
     defer_loading: bool | None = None
 
     @property
     def is_hosted(self) -> bool:
         """Anthropic's own tools come without a schema, whoever runs them."""
-        return self.type not in (None, "custom") and self.input_schema is None
+        return self.type not in (None, "custom", "function") and self.input_schema is None
 
 
 class Choice(Struct):
@@ -36,7 +32,7 @@ class Choice(Struct):
 class _Changed(Struct):
     type: Name
     name: Name | None = None
-    definition: Declared | None = None
+    definition: Json | None = None
 
 
 class _Change(Struct):
@@ -45,7 +41,8 @@ class _Change(Struct):
 
 
 class Toolbox:
-    def __init__(self, declared: list[Declared]) -> None:
+    def __init__(self, given: list[Json]) -> None:
+        declared = [_declared(tool, f"tools[{index}]") for index, tool in enumerate(given)]
         self.offer = Offer()
         self.left_out = [tool.type or "" for tool in declared if tool.is_hosted]
         self._declared = declared
@@ -59,7 +56,7 @@ class Toolbox:
         """What the history shows for a `tool_addition` or a `tool_removal`."""
         change = typed(block, _Change, at)
         name = change.tool.name
-        definition = change.tool.definition
+        definition = _declared(change.tool.definition, f"{at}.tool.definition") if change.tool.definition else None
         if definition and definition.is_hosted:
             self.left_out.append(definition.type or "")
             return ()
@@ -95,10 +92,15 @@ class Toolbox:
             )
 
 
+def _declared(given: Json, at: str) -> Declared:
+    if given.get("type") == "mcp_toolset":  # it is hosted, and so are the `tools` that it lists
+        return typed(given, Declared, at)
+    return fields.read("tool", given, Declared, at, ("function",))
+
+
 def _tool(tool: Declared, at: str) -> Tool:
     if tool.name is None:
         raise InvalidRequest(f"`{at}.name` is missing.", f"{at}.name")
     if tool.input_schema is None:
         raise InvalidRequest(f"`{at}.input_schema` is missing.", f"{at}.input_schema")
-    examples = [f"Example input: {jsontext.dumps(example)}" for example in tool.input_examples or ()]
-    return base.tool(tool.name, "\n".join(filter(None, (tool.description, *examples))), tool.input_schema, tool.strict)
+    return base.tool(tool.name, tool.about, tool.input_schema, tool.strict)

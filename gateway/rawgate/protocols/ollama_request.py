@@ -2,73 +2,24 @@
 
 from typing import Any
 
-from msgspec import Struct, structs
+from msgspec import structs
 
 from rawgate.core.errors import InvalidRequest
-from rawgate.core.request import Image, Json, Message, Part, Request, ResponseFormat, Role, ToolCall
+from rawgate.core.request import Json, Message, Part, Request
 from rawgate.protocols import base
-from rawgate.protocols.base import Name, refuse_fields, typed
-from rawgate.protocols.chat_request import Content, FunctionTool, SamplingFields, read_content, with_results_as_content
-
-# Fields that change the answer, with the values that do not. Go clients send every field, with its zero value.
-_UNSUPPORTED: dict[str, tuple[Any, ...]] = {
-    "template": ("",),
-    "context": ([],),
-    "logprobs": (False,),
-    "top_logprobs": (0,),
-    "_debug_render_only": (False,),
-}
-_ROLES: dict[str, Role] = {
-    "system": "system",
-    "developer": "system",
-    "user": "user",
-    "assistant": "assistant",
-    "tool": "tool",
-}
+from rawgate.protocols.chat_request import Conversation
+from rawgate.protocols.content import read_images
+from rawgate.protocols.settings import Settings, limited, read_settings
 
 
-class _Options(SamplingFields, kw_only=True):
-    """What is not named here, such as `num_gpu`, never reaches a backend."""
-
+class _Chat(Conversation, kw_only=True):
     num_ctx: int | None = None
     num_predict: int | None = None
 
 
-class _Common(Struct, kw_only=True):
-    model: Name
-    stream: bool | None = None
-    format: str | Json | None = None
-    think: bool | int | str | None = None  # a number is a budget of tokens
-    options: Json | None = None
-
-
-class _Function(Struct):
-    name: Name
-    arguments: Any = None
-
-
-class _Call(Struct):
-    function: _Function
-    id: str | None = None
-
-
-class _Message(Struct):
-    role: str
-    content: Content = None
-    thinking: str | None = None
-    images: list[str] | None = None
-    tool_calls: list[_Call] | None = None
-    tool_call_id: str | None = None
-    tool_name: str | None = None
-    name: str | None = None
-
-
-class _Chat(_Common, kw_only=True):
-    messages: list[_Message] | None = None
-    tools: list[FunctionTool] | None = None
-
-
-class _Generate(_Common, kw_only=True):
+class _Generate(Settings, kw_only=True):
+    num_ctx: int | None = None
+    num_predict: int | None = None
     prompt: str | None = None
     suffix: str | None = None
     system: str | None = None
@@ -77,39 +28,35 @@ class _Generate(_Common, kw_only=True):
 
 
 def decode_chat(body: Json) -> Request:
-    refuse_fields(body, _UNSUPPORTED | {"suffix": ("",)})
-    fields = typed(with_results_as_content(body), _Chat)
-    functions = [tool.function for tool in fields.tools or ()]
-    request = structs.replace(
-        _request(fields),
-        messages=tuple(_message(message, index) for index, message in enumerate(fields.messages or ())),
-        tools=tuple(base.tool(each.name, each.description, each.parameters, each.strict) for each in functions),
-    )
+    fields = read_settings(_with_whole_numbers(body), _Chat)
+    fields.messages = [_with_lower_role(message) for message in fields.messages or ()]
+    request = _request(fields)
+    messages = tuple(structs.replace(message, parts=_not_empty(message.parts)) for message in request.messages)
+    request = structs.replace(request, messages=messages)
     if request.response_format:  # Ollama's grammar begins a new value whatever came before
         return request
     return base.continued(request)
 
 
 def decode_generate(body: Json) -> Request:
-    refuse_fields(body, _UNSUPPORTED)
-    fields = typed(body, _Generate)
+    fields = read_settings(_with_whole_numbers(body), _Generate)
     request = _request(fields)
     if fields.suffix:
-        _refuse_beside(body, "suffix", "system", "images", "raw")
+        _refuse_beside(fields, "suffix", "system", "images", "documents", "raw")
         return structs.replace(request, raw_prompt=fields.prompt or "", suffix=fields.suffix)
     if not fields.prompt and not fields.images:
         return request
     if fields.raw:
-        _refuse_beside(body, "raw", "system", "images")
+        _refuse_beside(fields, "raw", "system", "images", "documents")
         return structs.replace(request, raw_prompt=fields.prompt)
     system = (Message("system", (fields.system,)),) if fields.system else ()
-    question = Message("user", _after_images(fields.images, (fields.prompt or "",)))
+    question = Message("user", (*read_images(fields.images), *_not_empty((fields.prompt or "",))))
     return structs.replace(request, messages=(*system, question))
 
 
-def _refuse_beside(body: Json, given: str, *others: str) -> None:
+def _refuse_beside(fields: _Generate, given: str, *others: str) -> None:
     for name in others:
-        if body.get(name):
+        if getattr(fields, name):
             raise InvalidRequest(f"With `{given}`, `{name}` would have no effect. Leave out one of them.", name)
 
 
@@ -118,66 +65,28 @@ def is_load(request: Request) -> bool:
     return not request.messages and not request.unfinished and request.raw_prompt is None
 
 
-def _request(fields: _Common) -> Request:
-    # Ollama reads every number as a float, so 4096.0 is a window.
-    given = {k: int(v) if isinstance(v, float) and v.is_integer() else v for k, v in (fields.options or {}).items()}
-    options = typed(given, _Options, "options")
-    return Request(
-        model=fields.model,
-        messages=(),
-        response_format=_format(fields.format),
-        sampling=options.sampling(),
-        max_tokens=max(options.num_predict or 0, 0) or None,  # -1 is no limit, and -2 is the rest of the window
-        stop=base.stop_words(options.stop),
-        thinking=bool(fields.think) if isinstance(fields.think, int) else None,
-        max_reasoning_tokens=_budget(fields.think),
-        reasoning_effort=fields.think if isinstance(fields.think, str) else None,
-        stream=fields.stream is not False,
-        asked_window=options.num_ctx,
-    )
+def _request(fields: _Chat | _Generate) -> Request:
+    limit = max(fields.num_predict or 0, 0) or None  # -1 is no limit, and -2 is the rest of the window
+    request = limited(fields.request(), limit)
+    return structs.replace(request, stream=fields.stream is not False, asked_window=fields.num_ctx)
 
 
-def _budget(think: bool | int | str | None) -> int | None:
-    if type(think) is int and think > 0:
-        return think
-    return None
+def _with_whole_numbers(body: Json) -> Json:
+    """Ollama reads every option as a float, so 4096.0 is a window."""
+    options = body.get("options")
+    if not isinstance(options, dict):
+        return body
+    return body | {"options": {name: _whole(value) for name, value in options.items()}}
 
 
-def _format(wanted: str | Json | None) -> ResponseFormat | None:
-    if isinstance(wanted, dict):
-        return ResponseFormat(wanted or None)
-    if wanted and wanted != "json":
-        raise InvalidRequest('`format` must be "json" or a JSON schema, as an object.', "format")
-    return ResponseFormat() if wanted else None
+def _whole(value: Any) -> Any:
+    return int(value) if isinstance(value, float) and value.is_integer() else value
 
 
-def _message(message: _Message, index: int) -> Message:
-    at = f"messages[{index}]"
-    spelled = message.role.lower()
-    if spelled not in _ROLES:
-        raise InvalidRequest(f"`{at}.role` must be one of {', '.join(_ROLES)}.", f"{at}.role")
-    role = _ROLES[spelled]
-    if message.tool_calls and role != "assistant":
-        raise InvalidRequest(f"`{at}`: only an assistant makes tool calls.", f"{at}.tool_calls")
-    parts, thoughts = read_content(message.content, index)
-    return Message(
-        role=role,
-        parts=_after_images(message.images, parts),
-        reasoning=message.thinking or thoughts,
-        calls=tuple(
-            ToolCall(call.id or "", call.function.name, base.past_arguments(call.function.arguments))
-            for call in message.tool_calls or ()
-        ),
-        call_id=message.tool_call_id or "" if role == "tool" else "",
-        name=message.tool_name or message.name or "" if role == "tool" else "",
-    )
+def _with_lower_role(message: Json) -> Json:
+    role = message.get("role")
+    return message | {"role": role.lower()} if isinstance(role, str) else message
 
 
-def _after_images(images: list[str] | None, parts: tuple[Part, ...]) -> tuple[Part, ...]:
-    """Ollama puts a message's images ahead of its text."""
-    return (*map(_image, images or ()), *filter(None, parts))
-
-
-def _image(data: str) -> Part:
-    # Go's decoder skips the line breaks that `base64` writes.
-    return base.image_at(data) if ":" in data[:10] else Image("".join(data.split()))
+def _not_empty(parts: tuple[Part, ...]) -> tuple[Part, ...]:
+    return tuple(filter(None, parts))

@@ -226,7 +226,8 @@ class Responses(Exchange):
 
 def _echo(body: Body, tool_choice: object) -> Json:
     """Strictly typed clients need every one of these fields, with the API's defaults for those not given."""
-    wanted = body.format
+    wanted = body.text_format
+    given = body.sampling().given()
     shape: Json = {"type": wanted.type}
     if wanted.type == "json_schema":
         shape |= {"name": wanted.name, "description": wanted.description, "schema": wanted.schema, "strict": True}
@@ -247,7 +248,7 @@ def _echo(body: Body, tool_choice: object) -> Json:
         "reasoning": jsontext.fragment(body.reasoning),
         "max_output_tokens": jsontext.fragment(body.max_output_tokens),
         "metadata": jsontext.fragment(body.metadata or {}),
-        **{name: body.sampling().given().get(name, default) for name, default in sampling.items()},
+        **{name: given.get(name, default) for name, default in sampling.items()},
         "top_logprobs": 0,
         "truncation": "disabled",
         "service_tier": "default",

@@ -2,16 +2,16 @@
 
 import base64
 from collections.abc import Iterator
-from itertools import groupby
 from typing import Any, Literal
 
 from msgspec import Struct
 
 from rawgate.core import jsontext
 from rawgate.core.errors import InvalidRequest
-from rawgate.core.request import Attachment, Json, Message, Part, ToolCall
-from rawgate.protocols import base
+from rawgate.core.request import Attachment, Json, Message, Part, Role, ToolCall
+from rawgate.protocols import base, fields
 from rawgate.protocols.base import Name, typed
+from rawgate.protocols.content import Content, read_content, read_text
 from rawgate.protocols.responses_tools import Toolbox, Update
 
 _PACKED = "rawgate:"  # begins an `encrypted_content` of our own
@@ -24,13 +24,6 @@ _OWN_CALLS = {
 }
 
 
-class _Part(Struct):
-    type: Name = "input_text"
-    text: str | None = None
-    refusal: str | None = None
-    image_url: str | None = None
-
-
 class _Item(Struct):
     type: Name | None = None
     call_id: str | None = None
@@ -38,12 +31,13 @@ class _Item(Struct):
 
 class _Message(Struct):
     role: Literal["system", "developer", "user", "assistant"]
-    content: str | list[_Part | str] | None = None
+    content: Content = None
+    name: str | None = None
 
 
 class _Thought(Struct):
-    summary: list[_Part] | None = None
-    content: list[_Part] | None = None
+    summary: Content = None
+    content: Content = None
     encrypted_content: str | None = None
 
 
@@ -51,11 +45,13 @@ class _Call(Struct):
     name: Name
     namespace: str | None = None
     arguments: Any = None
-    input: str = ""
 
 
 class _Result(Struct):
     output: Any
+    call_id: str | None = None
+    name: str | None = None
+    is_error: bool | None = None
 
 
 class _OwnResult(Struct):
@@ -113,8 +109,7 @@ def _is_words(message: Message) -> bool:
 
 def _turns(items: list[Message]) -> Iterator[Message]:
     """The model wrote its reasoning, text and calls as one turn, and must see them as one."""
-    for role, group in groupby(items, lambda item: item.role):
-        run = list(group)
+    for role, run in _runs(items):
         if role != "assistant":
             yield from run
         elif any(item.parts or item.reasoning or item.calls for item in run):
@@ -123,7 +118,22 @@ def _turns(items: list[Message]) -> Iterator[Message]:
                 parts=tuple(part for item in run for part in item.parts if part),
                 reasoning="\n".join(item.reasoning for item in run if item.reasoning),
                 calls=tuple(call for item in run for call in item.calls),
+                name=next((item.name for item in run if item.name), ""),
             )
+
+
+def _runs(items: list[Message]) -> list[tuple[Role, list[Message]]]:
+    """Neighbours of one role, until another speaker is named."""
+    runs: list[tuple[Role, list[Message]]] = []
+    speaker = ""
+    for item in items:
+        is_other = bool(speaker and item.name) and item.name != speaker
+        if not runs or runs[-1][0] != item.role or is_other:
+            runs.append((item.role, []))
+            speaker = ""
+        runs[-1][1].append(item)
+        speaker = item.name or speaker
+    return runs
 
 
 def _item(item: Json, at: str, tools: Toolbox) -> Message:
@@ -132,20 +142,21 @@ def _item(item: Json, at: str, tools: Toolbox) -> Message:
     call_id = head.call_id or ""
     match kind:
         case "message":
-            message = typed(item, _Message, at)
+            message = fields.read("message", item, _Message, at)
             role = "system" if message.role == "developer" else message.role
-            return Message(role, _parts(message.content, f"{at}.content"))
+            parts, thoughts = read_content(message.content, f"{at}.content")
+            return Message(role, parts, thoughts, name=message.name or "")
         case "reasoning":
-            return _reasoning(typed(item, _Thought, at))
+            return _reasoning(typed(item, _Thought, at), at)
         case "function_call" | "custom_tool_call":
-            call = typed(item, _Call, at)
-            arguments = base.past_arguments(call.arguments) if kind == "function_call" else {"input": call.input}
+            call = fields.read("call", item, _Call, at)
+            arguments = (
+                base.past_arguments(call.arguments) if kind == "function_call" else {"input": call.arguments or ""}
+            )
             name = tools.name_for(call.namespace, call.name)
             return Message("assistant", calls=(ToolCall(call_id, name, arguments),))
         case "function_call_output" | "custom_tool_call_output":
-            output = base.result_content(typed(item, _Result, at).output)
-            content = typed(output, list[_Part | str], f"{at}.output") if isinstance(output, list) else output
-            return Message("tool", _parts(content, f"{at}.output"), call_id=call_id)
+            return _result(fields.read("message", item, _Result, at), f"{at}.output")
         case "tool_search_output":
             found = tools.load(typed(item, _MoreTools, at).tools, f"{at}.tools")
             return Message("tool", found or ("No tool was found.",), call_id=call_id)
@@ -177,6 +188,13 @@ def _other(kind: str, item: Json, call_id: str, at: str) -> Message:
     return Message("assistant" if kind.endswith("_call") else "user", (Attachment(kind),))
 
 
+def _result(result: _Result, at: str) -> Message:
+    parts, _ = read_content(base.result_content(result.output), at)
+    if result.is_error:
+        parts = (base.FAILED, *parts)
+    return Message("tool", parts, call_id=result.call_id or "", name=result.name or "")
+
+
 def _own_result(result: _OwnResult) -> tuple[Part, ...]:
     text = jsontext.dumps(result.output) if isinstance(result.output, list) else result.output
     if result.status == "failed":
@@ -184,8 +202,9 @@ def _own_result(result: _OwnResult) -> tuple[Part, ...]:
     return (text or result.status or "",)
 
 
-def _reasoning(thought: _Thought) -> Message:
-    text = _unpack(thought.encrypted_content or "") or _joined(thought.content) or _joined(thought.summary)
+def _reasoning(thought: _Thought, at: str) -> Message:
+    text = _unpack(thought.encrypted_content or "")
+    text = text or read_text(thought.content, f"{at}.content") or read_text(thought.summary, f"{at}.summary")
     if thought.encrypted_content and not text:
         return Message("assistant", (Attachment("encrypted reasoning"),))
     return Message("assistant", reasoning=text)
@@ -198,24 +217,3 @@ def _unpack(content: str) -> str:
         return base64.b64decode(content.removeprefix(_PACKED), validate=True).decode()
     except ValueError:
         return ""
-
-
-def _joined(parts: list[_Part] | None) -> str:
-    return "\n".join(part.text for part in parts or () if part.text)
-
-
-def _parts(content: str | list[_Part | str] | None, at: str) -> tuple[Part, ...]:
-    parts: list[_Part | str] = [content] if isinstance(content, str) else content or []
-    return tuple(part if isinstance(part, str) else _part(part, f"{at}[{i}]") for i, part in enumerate(parts))
-
-
-def _part(part: _Part, at: str) -> Part:
-    if part.image_url is not None:
-        return base.image_at(part.image_url)
-    if part.text is not None:
-        return part.text
-    if part.refusal is not None:
-        return part.refusal
-    if part.type.endswith("text"):
-        return ""
-    return Attachment(part.type)

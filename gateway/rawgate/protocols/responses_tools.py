@@ -4,12 +4,12 @@ from collections.abc import Iterator
 from typing import Literal
 
 import orjson
-from msgspec import Struct
+from msgspec import Struct, field
 
 from rawgate.core.errors import InvalidRequest
 from rawgate.core.request import Json, Part, Tool, ToolCall, ToolChoice
-from rawgate.protocols import base
-from rawgate.protocols.base import Grammar, Name, typed
+from rawgate.protocols import base, fields
+from rawgate.protocols.base import Described, Grammar, Name, typed
 from rawgate.protocols.offer import Offer
 
 _CALLABLE = ("function", "custom")
@@ -21,15 +21,13 @@ class _Kind(Struct):
     execution: str | None = None
 
 
-class _Definition(Struct):
+class _Definition(Described, kw_only=True):
     name: Name
     type: str = "function"
-    description: str | None = None
     parameters: Json | None = None
-    strict: bool | None = None
     format: Grammar | None = None
     defer_loading: bool | None = None
-    tools: list[Json] = []
+    tools: list[Json] = field(default_factory=list)
     namespace: str = ""
 
 
@@ -102,7 +100,7 @@ class Toolbox:
 
     def restore(self, call: ToolCall, arguments: str) -> Json:
         """The fields of the output item that the caller expects for this call."""
-        tool = self._definitions.get(call.name) or _Definition(call.name)
+        tool = self._definitions.get(call.name) or _Definition(name=call.name)
         if tool.type == _SEARCH:
             query = orjson.Fragment(arguments)
             return {"type": "tool_search_call", "call_id": call.id, "execution": "client", "arguments": query}
@@ -129,7 +127,7 @@ class Toolbox:
             if "reference" in entry:
                 names += self._chosen(typed(entry["reference"], Choice, f"{place}.reference"), place)
                 continue
-            for definition in self._read(entry, place):
+            for definition in self._read(typed(entry.get("definition", entry), Json, place), place):
                 tool = self._register(definition)
                 self._offer.define(tool, listed=False)
                 names.append(tool.name)
@@ -142,8 +140,8 @@ class Toolbox:
         self._definitions[name] = tool
         self._homes.setdefault(tool.name, set()).add(tool.namespace)
         if tool.type == "custom":
-            return base.free_text_tool(name, tool.description, tool.format)
-        return base.tool(name, tool.description, tool.parameters, tool.strict)
+            return base.free_text_tool(name, tool.about, tool.format)
+        return base.tool(name, tool.about, tool.parameters, tool.strict)
 
     def _read_all(self, tools: list[Json], at: str) -> list[_Definition]:
         return [definition for index, tool in enumerate(tools) for definition in self._read(tool, f"{at}[{index}]")]
@@ -151,9 +149,9 @@ class Toolbox:
     def _read(self, tool: Json, at: str, namespace: str = "") -> Iterator[_Definition]:
         kind = typed(tool, _Kind, at)
         if kind.type in _CALLABLE:
-            yield typed(tool | {"namespace": namespace}, _Definition, at)
+            yield fields.read("tool", tool | {"namespace": namespace}, _Definition, at, _CALLABLE)
         elif kind.type == _SEARCH and kind.execution == "client":
-            yield typed(tool | {"name": _SEARCH, "namespace": ""}, _Definition, at)
+            yield fields.read("tool", tool | {"name": _SEARCH, "namespace": ""}, _Definition, at)
         elif kind.type == "namespace" and not namespace:
             group = typed(tool, _Definition, at)
             about = group.description and f"About all tools of `{group.name}`: {group.description}"

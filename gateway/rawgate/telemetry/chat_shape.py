@@ -35,6 +35,7 @@ def request_fields(request: Request) -> Json:
         "reasoning_effort": request.reasoning_effort,
         "preserve_thinking": request.keep_reasoning,
         "chat_template_kwargs": request.template_kwargs or None,
+        **request.samplers,
     }
     return {key: value for key, value in fields.items() if value is not None} | request.sampling.given()
 
