@@ -201,9 +201,10 @@ def test_transformers_serve_gets_only_the_fields_that_it_takes(start):
 
 def test_vllm_is_sent_its_own_samplers(start):
     gateway = start(OpenAiServer("vllm"))
-    assert gateway.chat(min_tokens=50, max_tokens=20, stop_token_ids=[7]).status == 200
+    gateway.backend.play("Done.")
+    assert gateway.chat(min_tokens=500, max_tokens=200, stop_token_ids=[7]).status == 200
     sent = gateway.backend.requests[-1]
-    assert (sent["min_tokens"], sent["stop_token_ids"][-1]) == (20, 7)
+    assert (sent["min_tokens"], sent["stop_token_ids"][-1]) == (200, 7)
 
 
 def test_a_field_whose_value_is_refused_is_not_dropped(start):

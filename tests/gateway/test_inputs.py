@@ -2,13 +2,14 @@
 
 import pytest
 
-from support.backend import Backend, FakeModel
+from support.backend import Backend, FakeModel, Output
 from support.chat import ASK
 
 IMAGE = {"role": "user", "content": [{"type": "image_url", "image_url": {"url": "data:image/png;base64,AAAA"}}]}
 DOCUMENTS = [{"doc_id": 1, "text": "Acme was founded in 1931."}]
 OWN = (
     "{% for d in documents or [] %}<|im_start|>source\n{{ d.text }}<|im_end|>\n{% endfor %}{{ mood or '' }}"
+    "{{ available_tools or '' }}"
     "{% for m in messages %}<|im_start|>{{ m.role }}\n{{ m.content }}<|im_end|>\n{% endfor %}<|im_start|>assistant\n"
 )
 
@@ -61,6 +62,15 @@ def test_a_sampler_reaches_a_backend_that_takes_it_and_is_refused_by_any_other(s
     assert gateway.chat(ASK, mirostat=2).status == (400 if kind == "ollama" else 200)
 
 
+def test_llama_server_gets_the_whole_window_as_a_number_and_its_refusal_of_a_value_is_a_400(start):
+    gateway = start(Backend("llama-server"))
+    prompt_for(gateway, repeat_last_n=-1)
+    assert gateway.backend.requests[-1]["repeat_last_n"] == gateway.backend.window
+    gateway.backend.play(Output("Field 'dry_base': out of range", status=400))
+    answer = gateway.chat(ASK, dry_base=-3)
+    assert (answer.status, answer.error["param"]) == (400, "dry_base")
+
+
 def test_an_image_anywhere_in_the_current_turn_is_refused_without_vision(start):
     gateway = start()
     assert gateway.chat([IMAGE, said("system", "Be brief."), *ASK]).error["param"] == "messages[0].content"
@@ -90,5 +100,6 @@ def test_the_models_own_template_serves_only_the_requests_that_need_it(start):
     assert prompt_for(gateway, chat_template_kwargs={"mood": "Be glad."}).startswith("Be glad.")
     assert prompt_for(gateway, chat_template_kwargs={"unknown": "x", "documents": []}) == usual
     assert gateway.chat(ASK, documents=[{"body": "The template looks elsewhere."}]).error["param"] == "documents"
+    assert "own `tools`" in gateway.chat(ASK, chat_template_kwargs={"available_tools": ["a"]}).error["message"]
     refused = gateway.chat(ASK, chat_template_kwargs={"mood": "Be glad.", "controls": {"length": "short"}})
     assert refused.error["param"] == "chat_template_kwargs.controls"

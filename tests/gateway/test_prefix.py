@@ -133,7 +133,8 @@ def test_a_header_that_never_reaches_the_prompt_is_not_blamed(start, logged):
     gateway = start()
     found = []
     for number, history in enumerate([HISTORY, [*with_content(HISTORY, 5, "[cleared]"), *step("Found.", "c9")]]):
-        found.append(place(logged(gateway, with_content(history, 0, f"x-billing-header: n={number};\nBe brief."))))
+        system = f"x-anthropic-billing-header: cch={number};\nBe brief."
+        found.append(place(logged(gateway, with_content(history, 0, system))))
     assert found == [None, ("shortened", 5, "tool", "c1")]
 
 

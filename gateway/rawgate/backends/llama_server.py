@@ -16,7 +16,7 @@ from rawgate.backends.http import Http, Refusal, error_text
 from rawgate.backends.overflow import overflow
 from rawgate.backends.rendering import render_on_llama_server
 from rawgate.core.clues import Clues
-from rawgate.core.errors import ContextLost
+from rawgate.core.errors import ContextLost, InvalidRequest
 from rawgate.core.request import Json, Request
 
 # The last event would otherwise repeat the whole prompt.
@@ -171,6 +171,9 @@ class LlamaServerEngine(Engine):
                         last = events[-1]
                         yield Chunk([event.content for event in events], len(events) - last.stop, last.tokens_evaluated)
         except Refusal as refusal:
+            for name in completion.samplers:
+                if refusal.http_status == 400 and f"'{name}'" in refusal.detail:
+                    raise InvalidRequest(f"{self._http.where} does not take this value of `{name}`.", name) from None
             raise overflow(refusal.detail, self.window) or refusal from None
         if last is None or not last.stop:
             raise self._http.ended_early()
@@ -199,8 +202,13 @@ class LlamaServerEngine(Engine):
             "repeat_penalty": 1.0,
             "min_p": 0.0,
             **completion.sampling.given(),
-            **completion.samplers,
+            **self._samplers(completion),
         }
+
+    def _samplers(self, completion: Completion) -> Json:
+        """For Ollama and for earlier llama-servers, a span of -1 is the whole window."""
+        given = completion.samplers
+        return given | {name: self.window for name, value in given.items() if name.endswith("_last_n") and value == -1}
 
     def _spelled(self, prompt: str) -> str | list[str | int]:
         """The list begins with text, if only an empty one, or the server would add no BOS."""

@@ -42,6 +42,10 @@ def template_for(request: Request, usual: Compiled, models_own: Callable[[], Com
         raise InvalidRequest(f"`chat_template_kwargs` may hold at most {_MOST_INPUTS} keys.", "chat_template_kwargs")
     chosen = usual
     unread = _unread(usual[0], request, inputs)
+    for key in FIELDS["template"]["tools"].names:
+        if key in unread and inputs[key]:  # another template would show them, but their calls could not be checked
+            param = f"chat_template_kwargs.{key}"
+            raise InvalidRequest(f"`{param}` is not read. Send the tools in the request's own `tools`.", param)
     own = models_own() if unread else None
     if own:
         unread_by_own = _unread(own[0], request, inputs)
@@ -98,9 +102,7 @@ def _rendered(template: Template, probe: Request, inputs: Json) -> str | None:
 
 def _refusal(model: str, key: str, template: Template, *, has_own: bool) -> InvalidRequest:
     remedy = (
-        "Put them in a message, or send a list of objects with a `text`."
-        if key == "documents"
-        else FIELDS["template"][key].remedy
+        "Put them in a message, or send a list of objects with a `text`." if key == "documents" else "Leave it out."
     )
     if template.own and not has_own:
         remedy += " If the publisher's template reads it, name that file as `template:` in the model's entry."

@@ -9,7 +9,13 @@ from rawgate.families.spec import Family
 _SWITCH_VALUES = {"true": True, "1": True, "false": False, "0": False}
 _NEXT_LOWER = {"max": "xhigh", "xhigh": "high"}
 # What published templates call it, and the value that keeps earlier reasoning.
-KEEPING = {"preserve_thinking": True, "clear_thinking": False, "truncate_history_thinking": False}
+KEEPING = {
+    "preserve_thinking": True,
+    "clear_thinking": False,
+    "truncate_history_thinking": False,
+    "keep_past_thinking": True,
+    "drop_thinking": False,
+}
 
 
 def with_defaults(family: Family, request: Request, thinking: bool | None, keep_reasoning: bool) -> Request:

@@ -151,7 +151,7 @@ def _tool(given: Json, at: str) -> Tool:
     _require_name(given, typed(given, _Kind, at).type, at)
     if _is_custom(given):
         custom = fields.read("tool", given, _Custom, at, _KINDS)
-        return base.free_text_tool(custom.name, custom.about, custom.format and custom.format.grammar)
+        return base.free_text_tool(custom.name, custom.about, custom.format.grammar if custom.format else None)
     function = fields.read("tool", given, _Function, at, _KINDS)
     return base.tool(function.name, function.about, function.parameters, function.strict)
 

@@ -149,10 +149,9 @@ _ROWS: dict[Place, list[Row]] = {
     # Inside `chat_template_kwargs`: what publishers' templates read, beside the switches for thinking.
     "template": [
         *_each("documents controls system messages"),
-        *_each("tools available_tools custom_tools builtin_tools xml_tools python_tools", remedy="Send `tools`."),
+        *_same("tools available_tools custom_tools builtin_tools xml_tools python_tools"),
         *_each("date_string model_identity developer_preamble response_format enable_citations add_vision_id"),
-        *_each("tools_in_user_message keep_past_thinking"),
-        *_each("drop_thinking", True, empty=()),
+        *_each("tools_in_user_message"),
     ],
 }
 FIELDS = {place: {name: row for row in rows for name in row.names} for place, rows in _ROWS.items()}
