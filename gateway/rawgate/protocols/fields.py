@@ -115,7 +115,7 @@ _ROWS: dict[Place, list[Row]] = {
     # Also the items of Responses that are messages or results.
     "message": [
         *_same("content output text parts message"),
-        *_same("reasoning reasoning_content thinking", ranked=True),
+        *_same("reasoning reasoning_content reasoning_text thinking", ranked=True),
         *_same("tool_call_id call_id tool_use_id"),
         *_each("role name tool_name images refusal tool_calls function_call is_error output_config prefix partial"),
         *_each("thinking_blocks reasoning_details audio audios videos files attachments documents tools"),
@@ -195,7 +195,7 @@ def _strays(given: Json, known: Container[str], inner: tuple[str, ...], at: str)
     """The fields that do not stand where the decoder looks for them, each with its path."""
     strays = []
     for key in inner:
-        if given.get(key) is not None:
+        if given.get(key) not in EMPTY:
             fields = typed(given[key], Json, _joined(at, key))
             strays += [(f"{key}.{name}", name, value) for name, value in fields.items()]
     return strays + [(name, name, value) for name, value in given.items() if name not in known and name not in inner]
