@@ -72,6 +72,34 @@ def test_what_a_natural_stop_would_settle_is_no_call_after_a_cut(family, output)
     assert not replay(family, output, TOOLS, cut=True).calls
 
 
+@pytest.mark.parametrize(
+    ("body", "problem"),
+    [
+        ("{'name': 'ping', 'description': 'Pings.', 'parameters': {'type': 'object'}}", "definition"),
+        ('{"name": "run", "description": "Runs.", "parameters": {"type": "object", "properties": {}}}', "definition"),
+        ('{"arguments": {"cmd": "ls", "name": "run"}', "`}` is missing"),
+        ('{"name": "run", "arguments": {"cmd": "ls}"}', "closing quote"),
+        ('{"name": "run", "arguments": {"cmd": ["ls", "-l]}"}', "closing quote"),
+    ],
+)
+def test_an_object_that_would_give_a_wrong_value_is_broken_and_the_cause_is_named(body, problem):
+    got = replay("qwen2.5", f"<tool_call>\n{body}\n</tool_call>", TOOLS)
+    assert got.calls == []
+    assert problem in got.broken[0].problem
+
+
+@pytest.mark.parametrize(
+    ("body", "arguments"),
+    [
+        ('{"name": "run", "arguments": {"cmd": "echo ${HOME}"}', {"cmd": "echo ${HOME}"}),
+        ('{"name": "run", "arguments": {"cmd": "echo }"}}', {"cmd": "echo }"}),
+        ('{"name": "run", "description": "List them.", "arguments": {"cmd": "ls"}}', {"cmd": "ls"}),
+    ],
+)
+def test_an_object_that_only_resembles_one_of_those_is_read(body, arguments):
+    assert replay("qwen2.5", f"<tool_call>\n{body}\n</tool_call>", TOOLS).calls == [("run", arguments)]
+
+
 def test_words_after_a_call_in_reasoning_that_never_closes_are_the_answer():
     got = replay("qwen3", f"<think>Go.\n{HERMES}\nOne moment.", TOOLS)
     assert (got.reasoning, got.calls, got.text) == ("Go.", LS, "One moment.")

@@ -149,7 +149,7 @@ class ObjectReader:
         name_key = next((key for key in self._name_keys if key in whole), "function")
         name = whole.get(name_key)
         if not isinstance(name, str) or not name:
-            raise NotACall(f"the call has no `{self._name_keys[0]}`")
+            raise NotACall(self._why_nameless(whole, recoveries))
         given = [key for key in dict.fromkeys(self._argument_keys) if key in whole]
         rest = {key: value for key, value in whole.items() if key != name_key and key not in given}
         if not self._marked and not (given and rest.keys() <= self._keys):
@@ -167,9 +167,18 @@ class ObjectReader:
         arguments = as_object(whole[given[0]], schema, recoveries)
         if "unclosed_bracket" in recoveries and (arguments.keys() - declared) & self._keys:
             raise Unreadable(f"a `}}` is missing, and a key of the call may be inside `{given[0]}`")
-        if not self._marked and "properties" in arguments.keys() - declared and arguments.get("type") == "object":
+        has_properties = not self._marked and "properties" in arguments.keys() - declared
+        is_described = "description" in rest and "type" not in declared
+        if arguments.get("type") == "object" and (has_properties or is_described):
             raise NotACall("the object is a tool's definition")
         return name, arguments
+
+    def _why_nameless(self, whole: Json, recoveries: Recoveries) -> str:
+        """A model that wrote the name cannot act on being told that there is none."""
+        key = self._name_keys[0]
+        if "unclosed_bracket" in recoveries and any(isinstance(each, dict) and key in each for each in whole.values()):
+            return f"a `}}` is missing, so that `{key}` stands inside the arguments"
+        return f"the call has no `{key}`"
 
 
 class NotACall(Unreadable):

@@ -86,6 +86,10 @@ class Declared:
                 raise Unreadable("a `}` is missing, and it could stand in more than one place")
             schema = inner
             value = value[key]
+        if isinstance(value, str) and _ends_in_stray_closer(value):
+            raise Unreadable(
+                "a bracket is missing, and the last string ends in one; its closing quote may be misplaced"
+            )
 
     def _may_own(self, key: str, inner: "Declared") -> bool:
         return key in self.properties or not (self.properties or key in inner.properties)
@@ -184,3 +188,8 @@ def _listed(schema: Json) -> list[Any]:
     if "const" in schema:
         return [schema["const"]]
     return list(_part(schema, "enum", list))
+
+
+def _ends_in_stray_closer(text: str) -> bool:
+    opener = {"]": "[", "}": "{"}.get(text[-1:])
+    return opener is not None and text.count(text[-1]) > text.count(opener)
