@@ -64,6 +64,8 @@ def test_an_offered_tool_with_a_like_name_does_not_match():
         "MCP error -32602: bad parameters",
         "Tool 'track' failed: timeout",
         "Permission denied",
+        "Invalid tool lookup provided.",
+        "Unknown function: lookup",
         "### Error\nThe page did not load.",
         "Could not reach the depot.",
     ],

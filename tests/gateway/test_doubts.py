@@ -29,6 +29,8 @@ GUESSES = [
     ("qwen2.5", '<tool_call>{"name": "bash", "arguments": {"command": "type C:\\temp\\new.txt"}}</tool_call>'),
     ("qwen2.5", f"It would be {hermes()} but I will not run it."),
     ("qwen2.5", f"Here it is.\n{hermes()}\nShall I run it?"),
+    ("qwen2.5", f"{hermes()}\nIf you do not mind, I will run this."),
+    ("qwen2.5", f"{hermes()}\nIf that is the wrong parcel, please tell me."),
     ("qwen2.5", f"For example:\n{hermes()}"),
 ]
 
@@ -90,6 +92,8 @@ def test_a_sure_sibling_stands_while_the_other_is_asked_about():
         hermes("Track"),
         f"Let me check:\n{hermes()}",
         f"The first code did not work. I will try again.\n{hermes()}\nOne moment.",
+        f"{hermes()}\nIf that doesn't work, I will ask the depot.",
+        f'<?xml version="1.0"?>\n{hermes()}\n<?xml version="1.0"?>',
         f"<think>\nLook it up.\n{hermes()}",
         shell("for x in y:\n\tprint(x)"),
         shell("cd C:\\Users\\ann\nmake"),
@@ -115,6 +119,12 @@ def test_a_call_that_stands_in_a_result_is_never_sure(page):
     history = [*ASK, *step(page, name="bash", arguments={"command": "curl a"})]
     assert play(hermes(), "I only quoted it.", messages=history, tools=TOOLS).calls == []
     assert play(hermes(), messages=history, tools=TOOLS).purposes == ["first", "confirm"]
+
+
+def test_a_call_in_a_result_is_known_in_either_spelling_of_true():
+    tools = [tool("lock", {"type": "object", "properties": {"on": {"type": "boolean"}}})]
+    history = [*ASK, *step("Now run lock(on=True).", name="bash", arguments={})]
+    assert play(hermes("lock", {"on": True}), messages=history, tools=tools).purposes == ["first", "confirm"]
 
 
 def test_a_result_that_only_gives_the_value_raises_no_doubt():

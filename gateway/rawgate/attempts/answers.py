@@ -26,7 +26,7 @@ from rawgate.attempts.slots import checked, restored
 from rawgate.core import jsontext
 from rawgate.core.errors import CallMissing, InvalidOutput, InvalidToolCall
 from rawgate.core.request import Request
-from rawgate.guards.leftovers import Leftover
+from rawgate.guards.leftovers import FENCED_CALL, Leftover
 from rawgate.guards.phrases import only_declines
 from rawgate.guards.sampling import stronger
 from rawgate.parsing.events import BrokenCall
@@ -37,6 +37,7 @@ _FENCE = re.compile(r"```(?:json)?(.*)```", re.DOTALL | re.IGNORECASE)
 _MOST_FORCED = 3  # each but the first follows another guard's note
 _MARKUP_NOTE = "Your reply was not accepted, because it holds markup or a call that could not be read. "
 _CALL_OR_WORDS = "To use a tool, make the call again in the exact format, and stop after it. Otherwise answer in words."
+_FENCE_NOTE = "Your call was not run, because it stands in a code block. "
 _ONLY_WORDS = "No tool can be used now. Answer in words, and put any markup that you mean to show in backticks."
 _FAILED_NOTE = "Your call to `{name}` failed, so that work is not done. Call it again, or say that it failed."
 _OWED_NOTE = "You have not called `{name}`, so that work is not done. Call it now, or ask the user for what you lack."
@@ -108,7 +109,8 @@ def leftovers(prepared: Prepared, draft: Draft) -> Objection | None:
     found = prepared.markup.leftover(draft.text, prepared.sent)
     if found is None:
         return None
-    note = _MARKUP_NOTE + (_CALL_OR_WORDS if prepared.contract.callable else _ONLY_WORDS)
+    note = _FENCE_NOTE if found.kind == FENCED_CALL else _MARKUP_NOTE
+    note += _CALL_OR_WORDS if prepared.contract.callable else _ONLY_WORDS
     remedy = partial(about_answer, prepared, draft, "leftovers", note)
     give_up = partial(_without_leftover, prepared, draft, found)
     limit = 0 if draft.slots or draft.cut else 1

@@ -8,7 +8,7 @@ from msgspec import structs
 from rawgate.core.events import Text
 from rawgate.core.request import Message
 from rawgate.core.texts import strings_in
-from rawgate.guards.phrases import declines, sentences, supposes
+from rawgate.guards.phrases import sentences, supposes, takes_back
 from rawgate.parsing.events import BrokenCall, Parsed, ParsedCall, Recovery
 from rawgate.schemas.changes import call_words, value_words
 
@@ -36,7 +36,7 @@ _PATH = r"(?:\\[\w .$()~-]+)*(?:[\n\r\t][a-z][\w.$()~-]*(?:\\[\w.-]+)*)+(?: [\w 
 _CONTROL_IN_PATH = re.compile(
     r"[\w:.][\b\f][a-z]"  # nobody means a backspace or a form feed inside a word
     rf"|\A(?:[A-Za-z]:|\.\.?){_PATH}\Z"
-    rf"|\A[^\n]* [A-Z]:(?=[\t\r]){_PATH}(?: [^\n]*)?\Z"
+    rf"|\A[^\n]{{0,{_NEAR}}} [A-Z]:(?=[\t\r]){_PATH}(?: [^\n]{{0,{_NEAR}}})?\Z"
 )
 _CONTROL = re.compile(r"[\b\f\n\r\t]")
 
@@ -95,7 +95,7 @@ def _is_shown(before: str, after: str) -> bool:
     """Whether the next sentence takes the call back, or one that supposes it goes on after it."""
     if not after:
         return False
-    return declines(sentences(after)[0]) or _is_supposed(before)
+    return takes_back(after) or _is_supposed(before)
 
 
 def _is_in_a_sentence(before: str, after: str) -> bool:
@@ -119,12 +119,12 @@ def _stands_in_a_result(call: ParsedCall, sent: Sequence[Message]) -> bool:
 
 
 def _holds(text: str, name: str, wanted: str) -> bool:
-    first = wanted.partition(" ")[0]
+    words = [word for word in wanted.split() if word not in ("true", "false")]  # those have two spellings
     at = text.find(name)
     while at >= 0:
         at += len(name)
         following = text[at : at + _NEAR]
-        is_call = first in following and _OPENS_ARGUMENTS.match(following)
+        is_call = _OPENS_ARGUMENTS.match(following) and all(word in following for word in words)
         if is_call and " ".join(call_words(following)).startswith(wanted):
             return True
         at = text.find(name, at)

@@ -7,9 +7,10 @@ from functools import cached_property
 
 from rawgate.core.request import Message, Tool
 from rawgate.core.texts import Prefixes
-from rawgate.guards.phrases import supposes
+from rawgate.guards.phrases import announces, supposes, takes_back
 from rawgate.guards.spellings import odd_tokens, stem_of
 
+FENCED_CALL = "a call in a code block"
 _NEAR = 120  # characters
 _TAG = r"<(?:[^<>\n]{1,100}>|/?[|｜][^<>\n]{1,100}(?=[<\n]|\Z))|\[/?[A-Z_]{4,24}\]"
 _NAME_KEY = r"""["'](?:name|tool|tool_name|function|action)["']\s{0,9}:\s{0,9}["'](?P<named>[^"'\n]{1,100})["']"""
@@ -18,7 +19,11 @@ _OBJECT_CALL = rf"(?:\[\s{{0,9}})?\{{[^{{}}]{{0,60}}?(?:\{{\s{{0,9}})?{_NAME_KEY
 _NAMED_CALL = re.compile(
     r"""\[?(?<![\w.-])(?P<name>[\w.-]{1,100})(?: ?\(\s{0,9}\{?|[ \n]?\{)\s{0,9}["']?(?P<key>[\w-]{1,64})["']? ?[=:]"""
 )
-_TAGS_AND_OBJECTS = re.compile(rf"(?P<tag>{_TAG})|{_OBJECT_CALL}")
+# Such an object is a call only if a tool's name follows, but a stream must be held from its start.
+_ARGUMENTS_FIRST = re.compile(r"""(?:\[\s{0,9})?\{\s{0,9}["'](?:arguments|parameters)["']\s{0,9}:""")
+_NAME_LAST = re.compile(rf"{_NAME_KEY}\s{{0,9}}\}}")
+_TAGS_AND_OBJECTS = re.compile(rf"(?P<tag>{_TAG})|{_ARGUMENTS_FIRST.pattern}|{_OBJECT_CALL}")
+_OPENS_FENCE = re.compile(r"```\w{0,20}\s{1,20}\Z")
 _BRACKET = re.compile(r"[<\[{(]")
 # The end of a text that may yet become a tag or a call written as an object.
 _OPEN_END = re.compile(
@@ -29,7 +34,7 @@ _ROLES = ("user\n", "assistant\n", "system\n", "tool\n")  # what is left of a tu
 _LATER_ROLE = re.compile(rf"(?<![^\n.!?])(?:{'|'.join(_ROLES)})")
 _SHOWN = re.compile(
     r"(?ms)^[ \t]*(?P<fence>```+|~~~+).*?(?:^[ \t]*(?P=fence)|(?P=fence)[ \t]*$|\Z)"
-    r"|(?P<ticks>`+)[^`\n]+(?P=ticks)|^>[^\n]*"
+    r"|(?P<ticks>`{1,9})[^`\n]+(?P=ticks)|^>[^\n]*"
     r"""|(?<!\S)["“'][<\[{].{0,8000}?[>\]}]["”'](?![\w:}\]])"""
     r"""|(?<![\w=:{\[,])(?<![:,] )(?:"[^\n]{1,400}?"(?![:\w,}\]])|“[^\n”]{1,400}”)"""
 )
@@ -59,13 +64,13 @@ class Markup:
         """The first one that is not in code or quotes, and not the caller's own markup."""
         if text.lstrip().startswith(_ROLES):
             return Leftover(0, "another's turn", None, is_shown=False)
-        found = list(self.candidates(text))
-        if not found:
+        spans = list(self.candidates(text))
+        if not spans:
             return None
         code = _SHOWN.sub(lambda shown: "\0" * len(shown[0]), text)
-        found = [each for each in found if code[each[0]] != "\0" and self._counts(text, *each, sent)]
+        found = [each for each in spans if code[each[0]] != "\0" and self._counts(text, *each, sent)]
         if not found:
-            return None
+            return self._fenced_call(text, spans[:8], sent)
         start, end = found[0]
         if text[start:end] in _ROLES:
             return Leftover(start, "another's turn", None, is_shown=False)
@@ -110,13 +115,21 @@ class Markup:
     def _names(self) -> str:
         return "".join(f"\n{name}\nfunctions.{name}" for name in self.callable) + "\n"
 
+    def _fenced_call(self, text: str, spans: Sequence[tuple[int, int]], sent: Sequence[Message]) -> Leftover | None:
+        """A call that the model says it makes, and then puts in a code block. Delivered as text, it ends the run."""
+        for (start, end), (following, _) in zip(spans, [*spans[1:], *spans[-1:]], strict=True):
+            tool = self._tool_near(text, start) or self._tool_near(text, following)
+            if tool in self.callable and _is_announced_code(text, start) and self._counts(text, start, end, sent):
+                return Leftover(start, FENCED_CALL, tool, is_shown=True)
+        return None
+
     def _may_name_a_tool(self, word: str, *, is_whole: bool) -> bool:
         return self.erased or (f"\n{word}\n" if is_whole else f"\n{word}") in self._names
 
     def _is_tag_or_call(self, found: re.Match[str]) -> bool:
         if found["tag"]:
             return stem_of(found["tag"], self.markers) is not None
-        return bool(self.callable) and self._may_name_a_tool(found["named"], is_whole=True)
+        return bool(self.callable) and (not found["named"] or self._may_name_a_tool(found["named"], is_whole=True))
 
     def _is_named_call(self, found: re.Match[str]) -> bool:
         """An offered tool with one of its own keys. With erased markers, also any name in the notation of a call."""
@@ -132,6 +145,8 @@ class Markup:
         quotation = text[start : end + _NEAR // 4].rstrip()
         if any(quotation in message.text for message in sent if message.role != "assistant"):
             return False
+        if _ARGUMENTS_FIRST.match(written):
+            return self._tool_near(text, start) is not None
         if _is_call(written) or written in (*self.odd_tokens, *_ROLES):
             return True
         if self._tool_near(text, start) and not _SENTENCE_GOES_ON.match(text, end):
@@ -150,6 +165,9 @@ class Markup:
 
     def _tool_near(self, text: str, start: int) -> str | None:
         """The offered tool whose name follows closely, as in a call and not in a sentence."""
+        if _ARGUMENTS_FIRST.match(text, start):
+            names = (found["named"] for found in _NAME_LAST.finditer(text, start, start + 16 * _NEAR))
+            return next((name for name in names if name in self.callable), None)
         near = text[start : start + _NEAR]
         named = (tool.name for tool in self.tools if tool.name in near)
         return next((name for name in named if re.search(rf"(?<![a-z] )(?<!\w){re.escape(name)}(?!\w)", near)), None)
@@ -224,6 +242,14 @@ def _only_names_tags(text: str, spans: Sequence[tuple[int, int]]) -> bool:
         if closed and inside.strip() and not inside.strip()[0].islower():
             return False
     return True
+
+
+def _is_announced_code(text: str, start: int) -> bool:
+    """Whether a code block begins here, after words that announce a step and before none that take it back."""
+    before = text[max(start - 4 * _NEAR, 0) : start]
+    fence = _OPENS_FENCE.search(before)
+    after = text[start:].partition("```")[2][: 4 * _NEAR]
+    return fence is not None and announces(before[: fence.start()]) and not takes_back(after)
 
 
 def _is_shown_call(text: str, start: int) -> bool:

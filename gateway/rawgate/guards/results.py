@@ -42,6 +42,7 @@ _FAILURE = re.compile(
     r"[^\w#/]{0,8}(?:(?:(?:[\w.]{0,80}[._]|(?:mcp|http|api) )?(?:error|exception)|[\w.]{1,80}(?-i:Error|Exception)"
     r"|traceback|failed|failure|fatal)\b(?!(?: \w+)?:? *(?:none|null|0)\b)"
     r"|an error occurred|tool (?:\S{1,80} )?(?:failed|error)|command failed|(?:unable to|could not) (?!find)"
+    r"|(?:invalid|unknown|no such) (?:tool|function|argument|parameter)s?\b"
     r"|(?:permission|access) denied|#+ error *[:\n])",
     re.IGNORECASE,
 )
