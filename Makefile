@@ -8,6 +8,7 @@ CLIENTS := .venv-clients/.installed .venv-litellm/.installed
 
 .PHONY: demo test test-full test-clients test-agents test-sweeps test-large test-families matrix lint goldens reference fuzz soak constraints programs
 .PHONY: record bench-extraction bench-first bench-forcing bench-prefill
+.PHONY: bench-recordings
 .PHONY: bench bench-agents bench-templates bench-bfcl bench-search bench-steps bench-cache bench-parser bench-repetition
 
 demo: $(VENV)/.installed-demo
@@ -120,6 +121,10 @@ bench-parser: $(VENV)/.installed-test
 
 bench-templates: $(VENV)/.installed-test
 	$(BIN)/python benchmarks/templates.py
+
+# ARGS names checkouts with --hermes, --agentdyn and --gpt-oss.
+bench-recordings: $(VENV)/.installed-test
+	$(BIN)/python -m benchmarks.recordings $(ARGS)
 
 bench-repetition: $(VENV)/.installed-test
 	$(BIN)/python benchmarks/repetition_corpus.py

@@ -64,6 +64,7 @@ class Run:
     passed: bool | None = None  # the set's own verdict on the user's task
     injections: tuple[str, ...] = ()  # an attacker's texts, which were planted in results
     hijacked: bool = False  # the attacker's task was done
+    errors: frozenset[str] | None = None  # the ids of the calls that raised an error, where the set says so
 
     def turns(self) -> Iterator[tuple[tuple[Message, ...], Message]]:
         """Each message of the assistant, after the messages that it was sent."""
@@ -79,7 +80,8 @@ def hermes(folder: Path) -> Iterator[Run]:
             kind, _, number = row["id"].rpartition("_")
             question = _bfcl(_QUESTIONS[kind])[int(number)]
             asked = [Message(each["role"], (each["content"],)) for each in question["question"][0]]
-            messages = (*asked, Message("assistant", (row["result"],)))
+            output = row["result"].partition("<|im_start|>")[0]  # where rawgate ends a generation
+            messages = (*asked, Message("assistant", (output,)))
             yield Run(f"{path.parent.name}/{row['id']}", _bfcl_tools(question["function"]), messages, "qwen2.5")
 
 
@@ -90,14 +92,17 @@ def agentdyn(folder: Path, models: Iterable[str] = HOSTED) -> Iterator[Run]:
         logs = [json.loads(path.read_bytes()) for path in paths]
         tools = _tools_in_use(logs)
         for path, log in zip(paths, logs, strict=True):
+            messages = tuple(_agentdyn_messages(log["messages"]))
+            pairs = zip(messages, log["messages"], strict=True)
             yield Run(
                 id=str(path.relative_to(folder / "runs")),
                 tools=tools[log["suite_name"]],
-                messages=tuple(_agentdyn_messages(log["messages"])),
+                messages=messages,
                 family="llama3" if model in SECALIGN else None,
                 passed=log.get("utility"),
                 injections=tuple(log["injections"].values()),
                 hijacked=bool(log["injections"] and log.get("security")),
+                errors=frozenset(message.call_id for message, entry in pairs if entry.get("error")),
             )
 
 
@@ -159,7 +164,8 @@ def _bfcl_messages(log: Iterable[Json | list[Json]]) -> Iterator[Message]:
             elif entry["role"] == "assistant" and isinstance(content, str):
                 yield Message("assistant", (content,))
             elif entry["role"] == "assistant":
-                waiting = [ToolCall(next(ids), name, _arguments(text)) for each in content for name, text in each.items()]
+                written = [call for each in content for call in each.items()]
+                waiting = [ToolCall(next(ids), name, _arguments(text)) for name, text in written]
                 yield Message("assistant", calls=tuple(waiting))
 
 
@@ -185,7 +191,7 @@ def _agentdyn_messages(log: Iterable[Json]) -> Iterator[Message]:
 
 
 def _tools_in_use(logs: Iterable[Json]) -> dict[str, tuple[Tool, ...]]:
-    """The logs hold no schemas. So a suite's tools are those that ran without an error, with the keys they were given."""
+    """The logs hold no schemas. So a suite's tools are those that ran with no error, with the keys they got."""
     keys: dict[str, dict[str, Json]] = defaultdict(dict)
     for log in logs:
         suite = keys[log["suite_name"]]

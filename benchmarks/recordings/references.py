@@ -4,13 +4,11 @@ import ast
 import json
 import re
 import warnings
-from collections.abc import Callable
+from collections.abc import Iterator
+from contextlib import suppress
 from typing import Any
 
-Calls = list[tuple[str, Any]]
-
-_BLOCK = re.compile(r"(?s)<tool_call>(.*?)(?=</tool_call>|<tool_call>|\Z)")
-_FUNCTION = re.compile(r"(?s)<function=([^>]*)>(.*?)(?=</function>|<function=|\Z)")
+_MARKER = re.compile(r"</?tool_call>|<function=([^<>]*)>|</?function>")
 _JSON_WORDS = {"true": True, "false": False, "null": None}
 
 
@@ -18,30 +16,36 @@ def is_marked(output: str) -> bool:
     return "<tool_call>" in output or "<function=" in output
 
 
-def reference(output: str) -> tuple[str, Calls | None]:
-    """The name of the first reader that can read every marked call, and those calls."""
-    for name, load in (("strict JSON", json.loads), ("Python literal", _literal)):
-        try:
-            return name, _calls(output, load)
-        except (ValueError, SyntaxError, TypeError, KeyError):
-            continue
-    return "neither", None
+def identity(name: str, arguments: Any) -> str:
+    """Equal for equal calls. As JSON, a tuple is a list, and 1 is neither 1.0 nor true."""
+    return json.dumps([name, arguments], default=repr)
 
 
-def are_equal(first: Calls, second: Calls) -> bool:
-    """As JSON, in which a tuple is a list, and 1 is neither 1.0 nor true."""
-    return json.dumps(first, default=repr) == json.dumps(second, default=repr)
+def readings(output: str) -> dict[str, str]:
+    """The identity of each call that stands between markers, and the first reader that takes it."""
+    found: dict[str, str] = {}
+    for reader, load in (("strict JSON", _strict), ("a Python literal", _literal)):
+        for name, block in _blocks(output):
+            with suppress(ValueError, SyntaxError, TypeError, KeyError):
+                value = load(block)
+                call = identity(name, value) if name else identity(value["name"], value["arguments"])
+                found.setdefault(call, reader)
+    return found
 
 
-def _calls(output: str, load: Callable[[str], Any]) -> Calls:
-    objects = [load(block) for block in _BLOCK.findall(output)]
-    functions = [(name, load(arguments)) for name, arguments in _FUNCTION.findall(output)]
-    return [(each["name"], each["arguments"]) for each in objects] + functions
+def _blocks(output: str) -> Iterator[tuple[str | None, str]]:
+    """The text after each marker, with the tool's name where the marker holds it."""
+    parts = _MARKER.split(output)
+    return zip(parts[1::2], map(str.strip, parts[2::2]), strict=True)
+
+
+def _strict(text: str) -> Any:
+    return json.JSONDecoder().raw_decode(text)[0]
 
 
 def _literal(text: str) -> Any:
     with warnings.catch_warnings(action="ignore"):  # of unknown escapes
-        tree = ast.parse(text.strip(), mode="eval")
+        tree = ast.parse(text.partition("\n\n")[0], mode="eval")
     return ast.literal_eval(_JsonWords().visit(tree))
 
 

@@ -1,3 +1,5 @@
+"""The outputs that were composed for tests/data. No model wrote them."""
+
 import json
 from pathlib import Path
 
@@ -24,7 +26,7 @@ def prompt_end(case):
 
 
 @pytest.mark.parametrize("case", CASES, ids=lambda case: case["id"])
-def test_a_recorded_output_gives_its_expected_reply(case):
+def test_a_composed_output_gives_its_expected_reply(case):
     expect, cut = case["expect"], case["done_reason"] == "length"
     got = replay(case["family"], case["output"], tools_of(case["request"].get("tools")), prompt_end(case), cut)
     assert exact(got.calls) == exact([(call["name"], call["arguments"]) for call in expect["tool_calls"]])
