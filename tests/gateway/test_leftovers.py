@@ -149,3 +149,9 @@ def test_a_turn_whose_token_is_erased_is_found_after_an_answer_too(start, stream
     gateway = start(IgnoringStops("ollama", "0.33.0"))
     gateway.backend.play(Output("It is in Oslo.<|im_start|>user\nAnd then?", pace=0.001), "It is in Oslo.")
     assert gateway.chat(stream=stream).text == "It is in Oslo."
+
+
+def test_calls_in_several_lists_are_asked_for_again():
+    both = [TRACK, ("track", {"code": "P-8"})]
+    lists = '[track(code="P-7")]\n[track(code="P-8")]'
+    assert play(lists, '[track(code="P-7"), track(code="P-8")]', family="llama4", tools=[tool()]).calls == both

@@ -257,10 +257,6 @@ def test_framing_line_ends_may_be_crlf():
     assert replay("qwen3-coder", TAGGED.replace("\n", "\r\n"), TOOLS).calls == LS
 
 
-def test_each_call_may_come_in_a_list_of_its_own():
-    assert replay("llama4", '[run(cmd="ls")]\n[run(cmd="ls")]', TOOLS).calls == LS * 2
-
-
 def test_python_strings_keep_their_meaning():
     got = replay("llama4", r'''[ping(a="""x"y""", b=r"\d\n", c='\x41\d', d=(1, .5))]''', TOOLS)
     assert got.calls == [("ping", {"a": 'x"y', "b": r"\d\n", "c": r"A\d", "d": [1, 0.5]})]

@@ -59,8 +59,6 @@ ONE_READING = [
     (gemma("{n:2 cmd:§ls§}"), LS_2, "missing_comma"),
     (gemma("{rows:[§a§,n:2}"), {"rows": ["a"], "n": 2}, "unclosed_bracket"),
     (hermes('{"rows": ["a", "n": 2}'), {"rows": ["a"], "n": 2}, "unclosed_bracket"),
-    (hermes('{"rows": [{"a": 1, {"a": 2}]}'), {"rows": [{"a": 1}, {"a": 2}]}, "unclosed_bracket"),
-    (hermes('[{"cmd": "ls"}]'), LS, "other_brackets"),
     (("qwen2.5", f"<tool_call>{OBJECT};</tool_call>"), LS, "stray_bracket"),
     (("qwen2.5", "<tool_call>\nrun(cmd='ls')\n</tool_call>"), LS, "variant_spelling"),
     (("llama3", '<function=run{"cmd": "ls"}></function>'), LS, "stray_bracket"),
@@ -131,6 +129,8 @@ def test_a_slip_with_one_reading_gives_the_call(written, arguments, recovery):
     [
         coder("<p>a</p>\n</div>"),
         coder("ls\n/parameter>"),
+        hermes('{"rows": [{"a": 1, {"a": 2}]}'),
+        hermes('[{"cmd": "ls"}]'),
         gemma('{cmd:<|">ls§}'),
         gemma('{cmd:§ls<|"|}'),
         ("qwen2.5", f"<tool_call>{{{OBJECT}}}</tool_call>"),

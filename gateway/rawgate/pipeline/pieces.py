@@ -5,8 +5,8 @@ from typing import Any
 from rawgate.attempts.base import Prepared
 from rawgate.guards.doubts import doubt_of
 from rawgate.parsing.parser import Parser
-from rawgate.parsing.preview import Growth, Preview
 from rawgate.pipeline.outlet import Outlet
+from rawgate.pipeline.preview import Growth, Preview
 from rawgate.prompt.escaping import Escapes
 
 

@@ -14,8 +14,8 @@ from rawgate.families.spec import Family
 from rawgate.guards.loss import Absence, absent_from, with_sentinels
 from rawgate.guards.places import place_of_shown
 from rawgate.models.model import Model
-from rawgate.parsing.prefill import after_reasoning, before_answer, before_arguments, before_name
 from rawgate.parsing.writing import close_reasoning
+from rawgate.pipeline.prefill import after_reasoning, before_answer, before_arguments, before_name
 from rawgate.prompt.escaping import Escaper, Escapes
 from rawgate.prompt.isolation import waiting
 from rawgate.prompt.late_tools import with_definitions

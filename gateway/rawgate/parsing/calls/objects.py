@@ -97,7 +97,7 @@ class ObjectReader:
         cursor = self._cursor
         if ahead == "]":
             yield from cursor.next()
-            return (yield from self._next_list())
+            return False
         if separated or ahead == "{":
             return True
         closed = yield from closes_here(cursor, self._closing)
@@ -106,17 +106,6 @@ class ObjectReader:
             self.recoveries.append("missing_brackets")
             return False
         raise Unreadable("the list of calls is never closed")
-
-    def _next_list(self) -> Read[bool]:
-        """Enter a further list of calls, if one follows."""
-        end = self._cursor.position
-        ahead = yield from self._cursor.after_space()
-        if ahead == "[":
-            begins = yield from self.begins()
-            if begins:
-                return (yield from self._cursor.take("["))
-        self._cursor.seek(end)
-        return False
 
     def _call(self) -> Read[ParsedCall]:
         cursor = self._cursor
@@ -221,9 +210,6 @@ def as_object(arguments: Any, declared: Declared, recoveries: Recoveries) -> Jso
         arguments = decode(arguments, recoveries)
     if arguments is None or arguments == []:
         return {}
-    if isinstance(arguments, list) and len(arguments) == 1:
-        recoveries.append("other_brackets")
-        arguments = arguments[0]
     if not isinstance(arguments, dict):
         raise Unreadable("the arguments are not an object")
     return arguments

@@ -78,7 +78,7 @@ class Literals:
             self._tokened.bracket = closer
         members: Json = {}
         while True:
-            more = yield from self._more_members(closer, declared, members, depth)
+            more = yield from self._more_members(closer, declared, members)
             if not more:
                 return members
             key = yield from self._key(declared, keyword=opener == "(")
@@ -88,27 +88,15 @@ class Literals:
                 value = yield from self.value(depth + 1)
             put(members, key, value)
 
-    def _more_members(self, closer: str, declared: Collection[str], members: Json, depth: int) -> Read[bool]:
+    def _more_members(self, closer: str, declared: Collection[str], members: Json) -> Read[bool]:
         cursor = self._cursor
         ahead = yield from cursor.after_space()
-        end = cursor.position
         if members and ahead not in ",})" and not self._open_ended:
             follows = yield from sees_key(cursor, declared)
             if follows:
                 self._recoveries.append("missing_comma")
                 return True
-        more = yield from self._more(closer, first=not members)
-        if not (more and members):
-            return more
-        ahead = yield from cursor.peek()
-        if ahead != "{":
-            return True
-        # The next object of a list begins. After an inner object, the brace could be missing from that one.
-        if not depth or isinstance(next(reversed(members.values())), dict):
-            return True
-        cursor.seek(end)
-        self._recoveries.append("unclosed_bracket")
-        return False
+        return (yield from self._more(closer, first=not members))
 
     def _text(self, tokened: TokenedStrings) -> Read[Any]:
         first = yield from self._cursor.after_space()
