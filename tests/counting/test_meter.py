@@ -86,3 +86,34 @@ def test_a_tokenizer_that_was_shown_wrong_is_not_confirmed_again():
     assert not asyncio.run(meter.recalibrate(PROMPT, count(meter), 5000))
     meter.confirm(count(meter))
     assert count(meter).counting == "approximate"
+
+
+class Merger(Counter):
+    """Has a token for `piece`, which our tokenizer lacks."""
+
+    def __init__(self, piece):
+        super().__init__("gpt-2")
+        ours = self.count
+        self.count = lambda text: ours(text) - text.count(piece)
+
+
+def doubted(piece, prompt, lost=0):
+    """Whether the backend's count is a loss once the meter has had its doubts, and the meter."""
+    engine = Merger(piece)
+    meter = asyncio.run(Meter.open(engine, Tokenizer.rebuild(made_up(MERGES, pre="gpt-2"))))
+    reported = engine.count(prompt) - lost
+    assert reported < count(meter, prompt).floor
+    asyncio.run(meter.doubt(prompt, count(meter, prompt), reported))
+    return reported < count(meter, prompt).floor, meter
+
+
+@pytest.mark.parametrize("piece", ["ฟ้า", "=======", "\t\t\t\t", "Parcel"])
+def test_a_shortfall_that_the_backend_shows_on_a_sample_is_no_loss(piece):
+    is_loss, _ = doubted(piece, f"a {piece} b " * 40 + PROMPT * 3)
+    assert not is_loss
+
+
+def test_a_tokenizer_that_is_off_on_odd_text_stays_strict_on_the_rest():
+    is_loss, meter = doubted("ฟ้า", "ฟ้า " * 40 + PROMPT * 3, lost=200)
+    assert is_loss
+    assert count(meter).floor == count(meter).tokens - 16

@@ -29,7 +29,7 @@ def test_a_backend_that_counted_fewer_delivers_no_call(start, kind, stream):
     assert f"63 of the {count_tokens(gateway.backend.prompts[0]):,}" in answer.error["message"]
 
 
-@pytest.mark.parametrize(("fewer", "lost"), [(-500, False), (1, False), (50, False), (90, True)])
+@pytest.mark.parametrize(("fewer", "lost"), [(-500, False), (1, False), (16, False), (17, True), (90, True)])
 def test_only_fewer_tokens_beyond_the_tolerance_are_a_loss(start, fewer, lost):
     gateway = start()
     tokens = gateway.chat(LONG).usage["prompt_tokens"]
@@ -88,14 +88,63 @@ def test_a_template_cannot_drop_anything_in_silence(start, tmp_path, body, lost)
     assert not lost or f"left {lost} out" in answer.error["message"]
 
 
-def test_a_count_that_does_not_grow_with_the_conversation_only_warns(start):
-    gateway = start(Backend(models={"m:latest": FakeModel(info=NO_VOCABULARY)}))
-    gateway.backend.play(Output(counted=2000))
-    gateway.chat(LONG)
-    grown = gateway.chat([*LONG, *step(REPORT, "c2")])
-    assert (grown.text, grown.headers["x-rawgate-context-loss"]) == ("Done.", "turn")
-    summarised = gateway.chat([{"role": "user", "content": "In short: far."}, *step(REPORT * 2, "c2")])
-    assert "x-rawgate-context-loss" not in summarised.headers
+class TestStalledCount:
+    @pytest.fixture
+    def gateway(self, start):
+        gateway = start(Backend(models={"m:latest": FakeModel(info=NO_VOCABULARY)}))
+        gateway.backend.play(Output(counted=2000))
+        assert gateway.chat(LONG, tools=[tool()]).status == 200
+        return gateway
+
+    @pytest.mark.parametrize("result", [REPORT, "3141592653 " * 40, "東京タワー" * 50])
+    def test_it_is_a_loss_and_so_are_its_retry_and_the_next_step(self, gateway, result, stream):
+        grown = [*LONG, *step(result, "c2")]
+        for history in (grown, grown, [*grown, *step("1", "c3")]):
+            answer = gateway.chat(history, tools=[tool()], stream=stream)
+            assert (answer.code, answer.calls) == ("context_lost", [])
+            assert "count by 0, to 2,000" in answer.error["message"]
+
+    def test_small_steps_add_up(self, gateway):
+        history = list(LONG)
+        codes = []
+        for _ in range(8):
+            history += [{"role": "assistant", "content": "Yes."}, {"role": "user", "content": "Go on."}]
+            codes.append(gateway.chat(history, tools=[tool()]).code)
+        assert (codes[0], codes[-1]) == (None, "context_lost")
+
+    def test_a_backend_that_was_put_right_is_served_again(self, gateway):
+        grown = [*LONG, *step(REPORT, "c2")]
+        assert gateway.chat(grown, tools=[tool()]).code == "context_lost"
+        gateway.backend.play("Done.")
+        assert gateway.chat(grown, tools=[tool()]).text == "Done."
+
+    def test_only_a_prompt_that_begins_with_the_last_one_is_compared(self, gateway):
+        summarised = [{"role": "user", "content": "In short: far."}, *step(REPORT * 2, "c2")]
+        assert gateway.chat(summarised, tools=[tool()]).status == 200
+        assert gateway.chat([*LONG, *step(REPORT, "c2")], tools=[tool("crack")]).status == 200
+
+    def test_text_that_takes_far_fewer_tokens_than_we_guess_is_no_loss(self, gateway):
+        gateway.backend.play(Output(counted=2090))
+        assert gateway.chat([*LONG, *step("-" * 4000, "c2")], tools=[tool()]).status == 200
+
+    def test_branches_are_each_compared_with_their_stem(self, gateway):
+        for result, counted in ((REPORT * 2, 5000), (REPORT[:400], 2200)):
+            gateway.backend.play(Output(counted=counted))
+            assert gateway.chat([*LONG, *step(result, "c2")], tools=[tool()]).status == 200
+
+    def test_a_backend_that_leaves_cached_tokens_out_is_not_judged(self, start):
+        gateway = start(Backend(version="0.30.0", models={"m:latest": FakeModel(info=NO_VOCABULARY)}))
+        gateway.backend.play(Output(counted=9000))
+        assert [gateway.chat(history).status for history in (LONG, [*LONG, *step(REPORT, "c2")])] == [200, 200]
+
+
+@pytest.mark.parametrize("text", [REPORT, "東京 ---- " * 200])
+def test_a_small_share_of_a_long_prompt_is_a_loss_each_time(start, kind, text):
+    gateway = start(Backend(kind, window=65_536), context=65_536)
+    history = [*ASK, *step(text * 15)]
+    tokens = gateway.chat(history).usage["prompt_tokens"]
+    gateway.backend.play(Output(counted=tokens - 100))
+    assert [gateway.chat(history).code for _ in range(10)] == ["context_lost"] * 10
 
 
 def test_overflow_is_refused_before_generating_and_the_output_limit_never_is(start, stream):

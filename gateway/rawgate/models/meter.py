@@ -11,13 +11,16 @@ from rawgate.core.offload import offload
 from rawgate.core.record import Counting
 from rawgate.core.vocabulary import Vocabulary
 from rawgate.counting.estimate import estimate
+from rawgate.counting.oddities import leeway, odd_samples, plain_samples
 from rawgate.counting.tokenizer import CALIBRATION, Tokenizer
 
 _SLACK = 16  # tokens
-_LEAST_SHARE: dict[Counting, float] = {"exact": 0.98, "approximate": 0.7}  # ways of splitting differ by up to a fifth
+_LEAST_SHARE = 0.7  # of an approximate count; ways of splitting differ by up to a fifth
+_MOST_EXCESS = 0.02  # of an exact count
 _IMAGE, _PLACEHOLDER = 256, 10  # tokens
 _TELLING = 64  # tokens; on a shorter prompt, most ways of splitting agree
 _MOST_REFITS = 8  # each one compiles tokenizers
+_MOST_AGREED = 1024
 
 
 @dataclass(frozen=True, slots=True)
@@ -47,6 +50,8 @@ class Meter:
         self._matched = False  # on the calibration text
         self._confirmed = False  # on a prompt
         self._refuted = False
+        self._is_off_on_odd_text = False
+        self._agreed: set[int] = set()  # hashes of the samples that the backend counted as we do
         self._refits = _MOST_REFITS
 
     @classmethod
@@ -78,14 +83,51 @@ class Meter:
         if self._tokenizer is None:
             return await self._estimate(prompt)
         tokens = await offload(len(prompt), partial(self._tokenizer.count, prompt)) + self._engine.adds_bos
-        if self._matched:
-            return _within(tokens, "exact")
         approximate = _within(tokens, "approximate")
-        if self._refuted or not self._confirmed:
+        if not self._is_exact:
             return approximate
-        # The calibration text did not match, so other scripts than the confirming prompt's may still split differently.
-        foreign = len(prompt) - len(prompt.encode("ascii", "ignore"))
-        return Count(tokens, max(_within(tokens, "exact").floor - foreign, approximate.floor), "exact")
+        if self._matched and not self._is_off_on_odd_text:
+            return _within(tokens, "exact")
+        odd = await offload(len(prompt), partial(leeway, prompt))
+        return Count(tokens, max(tokens - _SLACK - odd, approximate.floor), "exact")
+
+    @property
+    def _is_exact(self) -> bool:
+        return not self._refuted and (self._matched or self._confirmed)
+
+    async def doubt(self, prompt: str, count: Count, reported: int) -> bool:
+        """Before a shortfall is called a loss, has the backend count samples of the prompt.
+
+        True if it splits one into fewer tokens than we do. The tokenizer is then trusted less, so count again.
+        """
+        if self._tokenizer is None or not self._is_exact or reported < count.floor * _LEAST_SHARE:
+            return False
+        is_strict = self._matched and not self._is_off_on_odd_text
+        if is_strict and await self._counts_fewer(await asyncio.to_thread(odd_samples, prompt), reported):
+            self._is_off_on_odd_text = True
+            return True
+        if await self._counts_fewer(await asyncio.to_thread(plain_samples, prompt), reported):
+            self._refute()
+            return True
+        return False
+
+    async def _counts_fewer(self, samples: list[str], received: int) -> bool:
+        """A sample takes the prompt's place in the backend's cache, so none is sent twice."""
+        if len(self._agreed) > _MOST_AGREED:
+            self._agreed.clear()
+        for sample in samples:
+            ours = self.size(sample) + self._engine.adds_bos
+            if hash(sample) in self._agreed or ours >= received:  # it might be cut as the prompt was
+                continue
+            reported = await self._engine.recount(sample)
+            if reported and ours / 2 <= reported < ours:
+                return True
+            self._agreed.add(hash(sample))
+        return False
+
+    def _refute(self) -> None:
+        self._matched = False
+        self._refuted = True
 
     def confirm(self, count: Count) -> None:
         """After the backend counted a prompt as we did."""
@@ -102,9 +144,9 @@ class Meter:
         if await self._fit(prompt, reported):
             self.confirm(_within(reported, count.counting))
             return True
-        if reported - count.tokens > count.tokens - count.floor:  # more is never loss, but shows that we are not exact
-            self._matched = False
-            self._refuted = True
+        # More is never a loss, but shows that we are not exact.
+        if reported - count.tokens > max(count.tokens - count.floor, count.tokens * _MOST_EXCESS):
+            self._refute()
         return False
 
     async def _calibrate(self) -> None:
@@ -112,7 +154,7 @@ class Meter:
             return
         self._asked = True
         self._matched = await self._fit(CALIBRATION, reported)
-        if reported < self._tokenizer.count(CALIBRATION) * _LEAST_SHARE["approximate"]:
+        if reported < self._tokenizer.count(CALIBRATION) * _LEAST_SHARE:
             self._tokenizer = None  # it is another model's, and would raise false alarms
 
     async def _fit(self, text: str, reported: int) -> bool:
@@ -126,4 +168,6 @@ class Meter:
 
 
 def _within(tokens: int, counting: Counting) -> Count:
-    return Count(tokens, min(tokens - _SLACK, int(tokens * _LEAST_SHARE[counting])), counting)
+    if counting == "exact":
+        return Count(tokens, tokens - _SLACK, counting)
+    return Count(tokens, min(tokens - _SLACK, int(tokens * _LEAST_SHARE)), counting)

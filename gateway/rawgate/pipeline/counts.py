@@ -8,8 +8,9 @@ from rawgate.attempts.base import Attempt, Prepared
 from rawgate.backends.base import End
 from rawgate.core import jsontext
 from rawgate.core.offload import offload
-from rawgate.core.record import Place, PrefixBreak
+from rawgate.core.record import Cause, Place, PrefixBreak
 from rawgate.core.request import Request, ToolCall
+from rawgate.guards.growth import Growth
 from rawgate.guards.places import end_of_cut
 from rawgate.guards.prefix import History, Parting, history_of
 from rawgate.models.meter import Count
@@ -68,6 +69,11 @@ class Counts:
             count = await self._recalibrated(prompt, attempt, count, reported)
         elif reported == count.tokens:
             self._model.meter.confirm(count)
+        if reported < count.floor and await self._model.meter.doubt(prompt.text, count, reported):
+            count = await self._model.meter.count(prompt.text, len(prompt.images))
+        if count.floor <= reported != count.tokens and count.counting == "exact":
+            self._record.notices["recalibrated"] = f"the backend counted {reported}, which is no loss"
+        growth = None
         if self.reported is None:
             # A first generation that we cut short has no count, and then this one speaks for the caller's prompt.
             self.reported = max(self.expected + reported - count.tokens, 0)
@@ -75,17 +81,24 @@ class Counts:
             self._record.reported_tokens = self.reported
             self._record.cached_tokens = self.cached
             self._note_break()
-            self._compare_turns(prompt, self.reported, is_cut=reported < count.floor)
+            growth = self._compare_turns(prompt, count.tokens, reported)
         if reported < count.floor:
+            cause: Cause = "backend"
             about = "" if count.counting == "exact" else "about "
-            place = self._cut(prompt, reported, count.tokens) if attempt.purpose == "first" else None
-            self._prepared.lose(
-                "backend",
+            evidence = (
                 f"{self._model.name} received {reported:,} of the {about}{count.tokens:,} prompt tokens sent to it."
-                + self._whereabouts(place),
-                "The backend cut the prompt; run `rawgate doctor` against it.",
-                place,
             )
+        elif growth and growth.stalled:
+            cause = "turn"
+            evidence = (
+                f"The prompt of {self._model.name} grew by about {growth.ours:,} tokens, "
+                f"but the backend's count by {growth.theirs:,}, to {reported:,}."
+            )
+        else:
+            return
+        place = self._cut(prompt, reported, count.tokens) if attempt.purpose == "first" else None
+        remedy = "The backend cut the prompt; run `rawgate doctor` against it."
+        self._prepared.lose(cause, evidence + self._whereabouts(place), remedy, place)
 
     def _expect(self, tokens: int) -> None:
         self.expected = tokens
@@ -97,25 +110,17 @@ class Counts:
             count = Count(reported, reported, count.counting)
         if agrees and attempt.purpose == "first":
             self._expect(reported)
-        if reported >= count.floor and count.counting == "exact":
-            self._record.notices["recalibrated"] = f"the backend counted {reported}, which is no loss"
         return count
 
-    def _compare_turns(self, prompt: Prompt, reported: int, *, is_cut: bool) -> None:
+    def _compare_turns(self, prompt: Prompt, tokens: int, reported: int) -> Growth | None:
+        """Not where the count depends on more than the text: on images, or on what the backend had cached."""
         messages = self._prepared.request.messages
-        if not messages or prompt.images:
-            return
-        growth = self._model.conversations.observe(messages, prompt.text, self.expected, reported)
-        if growth is None:
-            return
-        self._record.turn_delta = growth.theirs
-        if growth.stalled:  # it rests on a guess at which requests form one conversation, so it only warns
-            evidence = f"The prompt grew by {growth.ours:,} tokens, the backend's count by {growth.theirs:,}."
-            if not is_cut:  # or that loss says where
-                place = self._cut(prompt, reported, self.expected)
-                evidence += self._whereabouts(place)
-                self._record.lost_message = self._record.lost_message or place
-            self._record.losses["turn"] = evidence
+        if not messages or prompt.images or self._model.engine.omits_cached:
+            return None
+        growth = self._model.conversations.observe(messages, prompt.text, tokens, reported)
+        if growth:
+            self._record.turn_delta = growth.theirs
+        return growth
 
     async def _compare_prefixes(self, prompt: Prompt) -> None:
         prepared = self._prepared
