@@ -2,6 +2,7 @@
 extends: qwen3
 template: qwen3-thinking.jinja
 thinks: always
+soft_switches: {}
 detect:
   - {renderer: [qwen3-thinking, qwen3-vl-thinking]}
   - {template: ["<function-name>", "<args-json-object>", 'assistant\n<think>'], not_template: [enable_thinking]}

@@ -2,6 +2,7 @@ extends: qwen2.5
 template: qwen3.jinja
 reasoning: "<think>\n$text\n</think>\n\n"
 thinks: by_default
+soft_switches: {"/think": true, "/no_think": false}
 sampling: {temperature: 0.6, top_p: 0.95, top_k: 20, min_p: 0}  # the model card, for thinking
 detect:
   - {template: ["{%", "<|im_start|>", "<function-name>", "enable_thinking is false"], not_name: qwq}

@@ -48,6 +48,32 @@ def test_greedy_decoding_is_lifted_only_while_thinking(start, entry, fields, tem
     assert options(gateway)["temperature"] == temperature
 
 
+def said(role, text):
+    return {"role": role, "content": text}
+
+
+@pytest.mark.parametrize(
+    ("family", "history", "tools", "thinks"),
+    [
+        ("granite3.3", ASK, [], True),
+        ("granite3.3", ASK, [tool()], False),
+        ("gemma4", [*ASK, *step("Porto")], [tool()], True),
+        ("deepseek-v3.1", ASK, [], True),
+        ("deepseek-v3.1", [*ASK, *step("Porto")], [tool()], False),
+        ("smollm3", ASK, [], True),
+        ("smollm3", [said("system", "/no_think"), *ASK], [], False),
+        ("qwen3", [said("user", "Hi /no_think")], [], False),
+        ("qwen3", [said("system", "/no_think"), said("user", "Hi /think")], [], True),
+        ("qwen3", [*ASK, *step("/no_think")], [tool()], True),
+        ("qwen3-thinking", [said("user", "Hi /no_think")], [], True),
+    ],
+)
+def test_a_turn_that_will_not_think_keeps_a_temperature_of_0(start, family, history, tools, thinks):
+    gateway = start(family=family)
+    gateway.chat(history, tools=tools, temperature=0, reasoning_effort="high")
+    assert (gateway.backend.requests[0]["options"]["temperature"] > 0) == thinks
+
+
 class TestRepetition:
     def test_a_loop_that_nobody_has_seen_is_retried_with_stronger_sampling(self, start):
         gateway = start()

@@ -35,6 +35,10 @@ def windows(gateway):
     [
         (None, None, 20 * GB, (16_384, 65_536)),
         (None, None, 10 * GB, (16_384, 32_768)),
+        (None, None, 7 * GB, (15_104, 16_384)),
+        (None, None, 3.6 * GB, (4096, 7424)),
+        (None, None, 3.03 * GB, (2048, 2048)),
+        (None, None, 2.4 * GB, (4096, 16_384)),
         (None, None, 0, (16_384, 16_384)),
         (None, 16 * GB, 0, (16_384, 83_712)),
         (None, 6 * GB, 20 * GB, (7424, 7424)),

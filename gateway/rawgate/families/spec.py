@@ -59,6 +59,7 @@ class Family(Syntax, frozen=True, kw_only=True, forbid_unknown_fields=True):
     thinking_switch: str = "enable_thinking"
     thinking_modes: dict[str, bool] = field(default_factory=dict)  # the switch's words, and whether each one thinks
     effort_variable: str = "reasoning_effort"
+    soft_switches: dict[str, bool] = field(default_factory=dict)  # words in a message that turn thinking on or off
     efforts: dict[str, str] = field(default_factory=dict)  # a caller's reasoning_effort to the template's word
     late_system: Literal["system", "user"] = "system"  # the role of a system message that is not the first
     call_ids: str | None = None  # "alnum9", or a pattern with $name and $index; None leaves ids as they are

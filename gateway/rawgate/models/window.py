@@ -6,13 +6,14 @@ from typing import NamedTuple
 
 from rawgate.backends.base import Card
 from rawgate.core.errors import InvalidRequest
-from rawgate.models.memory import cache_of, gigabytes
+from rawgate.models.memory import Cache, cache_of, gigabytes
 
 DEFAULT_WINDOW = 16_384
 _GROWN = (65_536, 32_768)  # with no budget
 _MACHINE_SHARE = 0.6
 _STEP = 256
 _SMALLEST = 2048
+_LEAST_START = 4096
 
 
 class Window(NamedTuple):
@@ -21,7 +22,10 @@ class Window(NamedTuple):
 
 
 def plan_window(card: Card, configured: int | None, weights: int, budget: int | None, spare: int) -> Window:
-    """For a backend that can change the window. `spare` is the memory that it may take with no budget."""
+    """For a backend that can change the window. `spare` is the memory that it may take with no budget.
+
+    It is 0 for a backend on another machine.
+    """
     ceiling = choose_window(card, configured, weights, budget)
     if configured or card.preferred_window or card.fixed_window or card.embeds:
         return Window(ceiling, ceiling)
@@ -33,7 +37,22 @@ def plan_window(card: Card, configured: int | None, weights: int, budget: int | 
         window = min(wanted, card.trained_window or start)
         if weights + cache.size(window) <= spare:
             return Window(start, window)
-    return Window(start, start)
+    if not spare:
+        return Window(start, start)
+    # The usual window is a tight fit at best. It begins smaller, and grows only as far as all of the memory allows.
+    whole = int(spare / _MACHINE_SHARE)
+    room = whole - weights if weights < whole else spare  # such weights are on a GPU, or are paged in
+    ceiling = _largest(cache, start, room) or min(start, _SMALLEST)
+    return Window(min(max(_largest(cache, start, spare - weights), _LEAST_START), ceiling), ceiling)
+
+
+def _largest(cache: Cache, wanted: int, room: int) -> int:
+    """The largest window up to `wanted` whose cache fits the room, or 0."""
+    windows = range(_SMALLEST, wanted, _STEP)
+    if cache.size(wanted) <= room:
+        return wanted
+    fitting = bisect_right(windows, room, key=cache.size)
+    return windows[fitting - 1] if fitting else 0
 
 
 def machine_share() -> int:
@@ -47,15 +66,15 @@ def choose_window(card: Card, configured: int | None, weights: int = 0, budget: 
     cache = cache_of(card.shape) if budget else None
     wanted = configured or card.preferred_window or (cache and card.trained_window) or DEFAULT_WINDOW
     wanted = min(wanted, card.trained_window or wanted)
-    size = cache.size if cache else lambda _: 0
-    if budget is None or weights + size(wanted) <= budget:
+    if budget is None:
         return wanted
-    windows = range(_SMALLEST, wanted, _STEP)
-    if fitting := bisect_right(windows, budget - weights, key=size):
-        return windows[fitting - 1]
+    cache = cache or Cache()
+    fitting = _largest(cache, wanted, budget - weights)
+    if fitting:
+        return fitting
     least = min(wanted, _SMALLEST)
     raise InvalidRequest(
-        f"`{card.name}` needs {gigabytes(weights)} for its weights and {gigabytes(size(least))} for a window of "
+        f"`{card.name}` needs {gigabytes(weights)} for its weights and {gigabytes(cache.size(least))} for a window of "
         f"{least} tokens, but its backend's `memory_budget` is {gigabytes(budget)}. Raise it or use a smaller model.",
         "model",
     )

@@ -18,6 +18,7 @@ from rawgate.pipeline.budget import Budget
 from rawgate.pipeline.fitting import fit
 from rawgate.pipeline.generate import generate
 from rawgate.pipeline.outlet import Outlet
+from rawgate.pipeline.policy import lift_greedy
 from rawgate.pipeline.prepare import prepare
 from rawgate.pipeline.render import render_for
 from rawgate.pipeline.search import can_search, wants_search, with_search
@@ -65,6 +66,7 @@ async def _prepared(request: Request, model: Model, record: Record) -> Prepared:
 
 async def _reply(prepared: Prepared, model: Model, outlet: Outlet) -> tuple[Prepared, Budget, Ending]:
     prepared = await fit(prepared, model)
+    prepared = await lift_greedy(prepared, model)
     budget = Budget(prepared, model)
     plan = reply(prepared) if prepared.request.raw_prompt is None else completion(prepared)
     return prepared, budget, await _run(plan, prepared, model, budget, outlet)

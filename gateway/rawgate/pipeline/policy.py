@@ -1,18 +1,23 @@
 """The guards that change a request before anything is generated. Each change is reported."""
 
+from dataclasses import replace
+
 from msgspec import structs
 
+from rawgate.attempts.base import Attempt, Prepared
 from rawgate.config import ModelConfig
 from rawgate.core.errors import InvalidRequest, ToolLoop
 from rawgate.core.record import Record
 from rawgate.core.request import Message, Request, ToolChoice
-from rawgate.families.spec import Family
 from rawgate.guards.gates import is_named
 from rawgate.guards.results import succeeded
 from rawgate.guards.rules import as_rules, listed, undeclared_in
 from rawgate.guards.sampling import is_greedy, lifted
 from rawgate.guards.steps import Steps, matches
-from rawgate.prompt.thinking import is_thinking
+from rawgate.models.model import Model
+from rawgate.parsing.writing import close_reasoning
+from rawgate.pipeline.render import render_for
+from rawgate.prompt.thinking import is_thinking, is_told_not_to_think, without_thinking
 from rawgate.schemas.contract import Contract
 
 _LAST_STEP = "You have no tool calls left. Answer in words with what you have, and say what is still undone."
@@ -36,13 +41,32 @@ def allow_tools(request: Request, entry: ModelConfig, record: Record) -> Request
     return structs.replace(request, tools=tools, tool_choice=ToolChoice(choice.mode, names))
 
 
-def lift_greedy(request: Request, entry: ModelConfig, family: Family, record: Record) -> Request:
-    """A model that thinks greedily can repeat one thought for ever."""
-    if entry.allow_greedy or not is_greedy(request.sampling) or not is_thinking(family, request):
-        return request
-    sampling = lifted(request.sampling, family.sampling)
-    record.trips["greedy_thinking"] = f"temperature {sampling.temperature}; `allow_greedy` keeps the caller's"
-    return structs.replace(request, sampling=sampling)
+async def lift_greedy(prepared: Prepared, model: Model) -> Prepared:
+    """Replaces greedy sampling on a turn in which the model thinks, since it can repeat one thought for ever."""
+    request = prepared.request
+    if prepared.entry.allow_greedy or not is_greedy(request.sampling) or not await _will_think(prepared, model):
+        return prepared
+    sampling = lifted(request.sampling, prepared.family.sampling)
+    prepared.record.trips["greedy_thinking"] = f"temperature {sampling.temperature}; `allow_greedy` keeps the caller's"
+    return replace(prepared, request=structs.replace(request, sampling=sampling))
+
+
+async def _will_think(prepared: Prepared, model: Model) -> bool:
+    """Reads it from the prompt, since a template may not ask for thoughts on every turn that wants them."""
+    request = prepared.request
+    family = prepared.family
+    if request.raw_prompt is not None or not is_thinking(family, request) or is_told_not_to_think(family, request):
+        return False
+    if request.unfinished and request.unfinished.text:  # the answer has begun
+        return False
+    prompt = await render_for(model, prepared, Attempt("first", request))
+    reasoning_end = close_reasoning(family).strip()
+    if reasoning_end and prompt.text.rstrip().endswith(reasoning_end):
+        return False
+    if family.thinks != "on_request":
+        return True
+    unasked = await render_for(model, prepared, Attempt("first", without_thinking(family, request)))
+    return prompt.text != unasked.text
 
 
 def limit_steps(request: Request, entry: ModelConfig, record: Record) -> Request:

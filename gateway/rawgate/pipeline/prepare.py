@@ -21,12 +21,12 @@ from rawgate.models.model import Model
 from rawgate.parsing.markup.forms import compile_forms
 from rawgate.parsing.markup.markers import answer_markers, readable_without
 from rawgate.parsing.writing import close_reasoning
-from rawgate.pipeline.policy import allow_tools, early_tools, lift_greedy, limit_steps, note_rule_mistakes, owed_calls
+from rawgate.pipeline.policy import allow_tools, early_tools, limit_steps, note_rule_mistakes, owed_calls
 from rawgate.prompt.history import normalise
 from rawgate.prompt.instructions import with_instructions
 from rawgate.prompt.media import showable
 from rawgate.prompt.speakers import with_speakers
-from rawgate.prompt.thinking import is_thinking, with_defaults
+from rawgate.prompt.thinking import is_thinking, with_defaults, without_thinking
 from rawgate.protocols.fields import asks
 from rawgate.schemas.contract import contract_for
 
@@ -137,7 +137,6 @@ def _completed_chat(
     messages = with_instructions(messages, request, entry.act_through_tools, is_bound=is_bound)
     stop = request.stop or tuple(word for word in card.stop if word not in ("", card.eos, *family.stop))
     request = structs.replace(request, messages=messages, stop=stop)
-    request = lift_greedy(request, entry, family, record)
     return limit_steps(request, entry, record)
 
 
@@ -190,8 +189,7 @@ def _without_erased_markers(request: Request, model: Model, record: Record) -> R
     if family.thinks == "always" or not _erases_reasoning_end(model) or not is_thinking(family, request):
         return request
     record.notices["thinking_off"] = "the backend erases the end of reasoning, which would run into the answer"
-    switches = {"enable_thinking": False, family.thinking_switch: False}
-    return structs.replace(request, template_kwargs=request.template_kwargs | switches)
+    return without_thinking(family, request)
 
 
 def _erases_calls(model: Model) -> bool:

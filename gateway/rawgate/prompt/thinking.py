@@ -40,6 +40,25 @@ def is_thinking(family: Family, request: Request) -> bool:
     return family.thinks == "by_default" if wish is None else wish
 
 
+def without_thinking(family: Family, request: Request) -> Request:
+    switches = {"enable_thinking": False, family.thinking_switch: False}
+    return structs.replace(request, template_kwargs=request.template_kwargs | switches)
+
+
+def is_told_not_to_think(family: Family, request: Request) -> bool:
+    """Whether the last of the family's soft switches in a system or user message turns thinking off."""
+    if not family.soft_switches:
+        return False
+    for message in reversed(request.messages):
+        if message.role not in ("system", "user"):
+            continue
+        text = message.text
+        last = max(family.soft_switches, key=text.rfind)
+        if last in text:
+            return not family.soft_switches[last]
+    return False
+
+
 def wants_thinking(family: Family, request: Request) -> bool | None:
     """What the caller asked for, if anything. A switch counts for more than an effort."""
     mode = _asked_mode(family, request)
