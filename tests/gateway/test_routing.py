@@ -5,7 +5,7 @@ from contextlib import ExitStack
 import pytest
 
 from support.backend import Backend, Output, listening
-from support.chat import Client
+from support.chat import Client, tool
 from support.gateway import serving
 
 
@@ -60,3 +60,29 @@ def test_every_name_of_an_entry_gets_its_deadline(start, name):
 def test_a_deadline_that_passes_while_the_model_is_sought_is_reported(start, stream):
     answer = start(Hung(), timeout_seconds=0.5).chat(stream=stream)
     assert (answer.status, answer.code) == (422, "deadline_exceeded")
+
+
+class TestAnyName:
+    KEYS = ({"name": "ann", "key": "ann-" * 6}, {"name": "bob", "key": "bob-" * 6})
+
+    def test_only_a_lone_llama_server_answers_to_it(self, start, kind):
+        gateway = start(Backend(kind), {"models": {}, "defaults": {"family": "qwen2.5"}})
+        assert gateway.chat(model="local-model").status == (200 if kind == "llama-server" else 404)
+
+    def test_beside_another_backend_it_is_not_found(self, start):
+        with listening(Backend("llama-server")) as lone, listening(Backend()) as ollama:
+            backends = {"a": {"kind": "llama-server", "url": lone.url}, "b": {"kind": "ollama", "url": ollama.url}}
+            assert start(config={"backends": backends}).chat(model="local-model").status == 404
+
+    @pytest.mark.parametrize("entry", ["m", "agent"])
+    @pytest.mark.parametrize("name", ["local-model", "local-model+coding"])
+    def test_an_entrys_rules_and_keys_hold_under_it(self, start, entry, name):
+        models = {entry: {"keys": ["ann"], "tools": ["track"]}}
+        config = {"api_keys": list(self.KEYS), "models": models, "defaults": {"family": "qwen2.5"}}
+        gateway = start(Backend("llama-server"), config)
+        body = {"model": name, "messages": [{"role": "user", "content": "Hi"}], "tools": [tool(), tool("cancel")]}
+        ann, bob = (
+            gateway.post("/v1/chat/completions", json=body, headers={"x-api-key": key["key"]}) for key in self.KEYS
+        )
+        assert (ann.status_code, bob.status_code) == (200, 403)
+        assert "cancel" not in gateway.backend.prompts[0]

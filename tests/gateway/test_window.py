@@ -1,7 +1,10 @@
 """On Ollama the window starts small and grows with need."""
 
+import json
+
 import pytest
 
+from rawgate.backends.allotment import Allotment
 from rawgate.backends.base import Card
 from rawgate.core.clues import Clues
 from rawgate.models.window import plan_window
@@ -85,6 +88,76 @@ def test_only_the_callers_limit_cuts_a_call(gateway, limit):
     answer = gateway.chat(tools=[tool()], max_tokens=limit)
     assert answer.calls == ([] if limit else [("track", {"code": code})])
     assert answer.finish == ("length" if limit else "tool_calls")
+
+
+def ollama_chat(gateway, num_ctx=None, messages=ASK, **fields):
+    body = {"model": "m", "messages": messages, "stream": False, "options": {"num_ctx": num_ctx}}
+    return gateway.post("/api/chat", json=body | fields)
+
+
+class TestCallersWindow:
+    def test_it_is_where_the_window_starts_and_is_what_ps_shows(self, gateway):
+        ollama_chat(gateway, 2048)
+        assert {probe["options"]["num_ctx"] for probe in gateway.backend.probes} == {2048}
+        assert {row["context_length"] for row in gateway.get("/api/ps").json()["models"]} == {2048}
+        ollama_chat(gateway, 2048, asking(5000))
+        assert windows(gateway) == [2048, 8192]
+
+    def test_the_record_has_the_loaded_window_and_the_ceiling(self, start, tmp_path):
+        log = tmp_path / "audit.jsonl"
+        gateway = start(Backend(models={"m:latest": FakeModel(info=SMALL)}), {"audit_log": str(log)})
+        ollama_chat(gateway, 2048, asking(3000))
+        record = json.loads(until(log.read_text))["record"]
+        assert (record["window"], record["max_window"]) == (4096, 65_536)
+
+    @pytest.mark.parametrize(
+        ("asked", "wanted"),
+        [
+            ([None, 4096, None], [16_384, 4096, 4096]),
+            ([8192, 2048, 8192, 2048, 8192], [8192, 2048, 8192, 8192, 8192]),
+            ([9000, 9100, 9200, 9300], [9000, 18_000, 18_000, 18_000]),
+            ([100_000, 2**40], [100_000, 131_072]),
+            ([0, -1, 1], [16_384, 16_384, 2048]),
+        ],
+    )
+    def test_it_is_honoured_and_does_not_flap(self, gateway, asked, wanted):
+        assert [ollama_chat(gateway, size).status_code for size in asked] == [200] * len(asked)
+        assert windows(gateway) == wanted
+
+    def test_it_counts_again_once_the_model_was_unloaded(self, gateway):
+        ollama_chat(gateway, 2048, asking(5000))
+        ollama_chat(gateway, 2048, keep_alive=0)
+        ollama_chat(gateway, 2048)
+        assert windows(gateway) == [8192, 8192, 2048]
+
+    def test_an_entrys_context_and_a_budget_hold_against_it(self, start):
+        fixed = start(context=8192)
+        ollama_chat(fixed, 2048)
+        budgeted = start(Backend(models={"m:latest": FakeModel(info=SMALL)}), upstream={"memory_budget": "0.1GB"})
+        assert ollama_chat(budgeted, 100_000).headers["x-rawgate-notices"] == "window_ignored"
+        assert (windows(fixed), windows(budgeted)) == ([8192], [24_320])
+
+    def test_it_does_not_shrink_under_a_running_request(self):
+        allotment = Allotment(16_384)
+        with allotment.in_use():
+            allotment.ask(2048, 65_536)
+        assert allotment.size == 16_384
+        allotment.ask(2048, 65_536)
+        assert allotment.size == 2048
+
+
+@pytest.mark.parametrize(("given", "sent"), [(None, "30m"), (0, 0), ("0s", 0), ("1h5m", "1h5m"), (-1, -1), ("90", 90)])
+def test_a_callers_keep_alive_counts_for_more_than_the_entrys(start, given, sent):
+    gateway = start(keep_alive="30m")
+    ollama_chat(gateway, keep_alive=given)
+    assert gateway.backend.requests[0]["keep_alive"] == sent
+    assert bool(gateway.backend.loaded) == (sent != 0)
+
+
+@pytest.mark.parametrize("given", ["soon", True, [], "5 m"])
+def test_a_keep_alive_that_is_no_time_is_refused_by_name(gateway, given):
+    response = ollama_chat(gateway, keep_alive=given)
+    assert (response.status_code, "`keep_alive`" in response.text) == (400, True)
 
 
 def test_a_caller_may_ask_for_the_coding_profile_but_not_undo_an_entrys_rules(start):

@@ -95,7 +95,7 @@ def test_sampling_options_reach_the_backend_and_load_options_do_not(start, limit
     response = gateway.post("/api/chat", json={"model": "m", "messages": ASK, "options": options, "keep_alive": 0})
     [request] = gateway.backend.requests
     assert [request["options"][key] for key in ("num_ctx", "num_predict", "top_k")] == [4096, sent, 5]
-    assert not {"num_gpu", "use_mmap", "keep_alive"} & {*request, *request["options"]}
+    assert not {"num_gpu", "use_mmap"} & {*request, *request["options"]}
     assert response.headers["x-rawgate-notices"] == "window_ignored"
 
 

@@ -59,6 +59,8 @@ class Backend:
         self.models = models or {"m:latest": FakeModel()}
         self.url, self.pieces = "", 0
         self.requests, self.probes, self.headers, self.unloaded = [], [], [], []
+        self.loaded = {}  # the window of each model that Ollama has loaded
+        self.most_loadable = 2**31
         self.started, self.hung_up = threading.Event(), threading.Event()
         self._outputs = [Output()]
 
@@ -96,7 +98,7 @@ class Backend:
         return {"models": [{"name": name, "digest": m.digest, **m.listed} for name, m in self.models.items()]}
 
     def _ps(self, _):
-        return {"models": []}
+        return {"models": [{"name": name, "context_length": size} for name, size in self.loaded.items()]}
 
     def _show(self, body):
         model = self.models[body["model"]]
@@ -125,9 +127,15 @@ class Backend:
         body = await request.json()
         if "prompt" not in body:
             self.unloaded.append(body["model"])
+            self.loaded.pop(body["model"], None)
             return web.json_response({"done": True, "done_reason": "unload"})
         options = body.get("options", body)
         limit = options.get("num_predict") or options["n_predict"]
+        if options.get("num_ctx", 0) > self.most_loadable:
+            self.loaded.pop(body["model"], None)
+            return web.json_response({"error": "cudaMalloc failed: out of memory"}, status=500)
+        if "num_ctx" in options:
+            self.loaded[body["model"]] = options["num_ctx"]
         if limit == 1:
             self.probes.append(body)
             output = Output("x")

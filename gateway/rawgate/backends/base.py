@@ -9,6 +9,7 @@ from typing import ClassVar
 
 from msgspec import Struct, field
 
+from rawgate.backends.allotment import Allotment
 from rawgate.backends.embedding import Batch, Vectors, embed_as_openai
 from rawgate.backends.http import Http
 from rawgate.core.clues import Clues
@@ -63,7 +64,8 @@ class Plan(Struct, frozen=True, kw_only=True):
     """How a model is to be run."""
 
     window: int
-    start: int | None = None  # a smaller window to begin with, on a backend that `resizes`
+    allotment: Allotment | None = None  # the window that it has now, on a backend that `resizes`; None fixes `window`
+    widest: int = 0  # how far a caller may raise `window`
     markers: tuple[str, ...]  # must survive in the output
     ollama_parsers: tuple[str, ...] = ()
     delimiters: tuple[str, ...] = ()  # what the template writes around turns
@@ -83,7 +85,7 @@ class Completion(Struct, frozen=True, kw_only=True):
     schema: Json | None = None  # reduced; it binds from the first token
     grammar: str | None = None  # GBNF
     images: tuple[str, ...] = ()  # base64, each for its `[img-N]` in the prompt
-    keep_alive: int | str | None = None
+    keep_alive: float | str | None = None
 
     def placed(self, marker: Callable[[int], str]) -> tuple[str, list[str]]:
         """The prompt with a server's markers, and the images in the order in which the template put them."""
@@ -177,7 +179,8 @@ class Engine(ABC):
 
 class Backend(ABC):
     kind: ClassVar[str]
-    one_model: ClassVar[bool] = False  # a lone model answers to any name
+    one_model: ClassVar[bool] = False  # a lone model answers to any entry's name
+    ignores_names: ClassVar[bool] = False  # the server itself answers to any name
     resizes: ClassVar[bool] = False  # a request chooses the window
     may_cut_input: ClassVar[bool] = False  # it is not known to refuse a text that is too long to embed
 
@@ -196,7 +199,7 @@ class Backend(ABC):
         return
 
     async def loaded(self) -> dict[str, Json]:
-        """The models in memory, each with what is known of its `size`, `size_vram` and `expires_at`."""
+        """The models in memory, each with any of `size`, `size_vram`, `expires_at`, `context_length`."""
         return {listing.name: {} for listing in await self.list_models()}
 
     @abstractmethod

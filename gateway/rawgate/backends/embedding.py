@@ -20,7 +20,7 @@ class Batch(Struct, frozen=True, kw_only=True):
     window: int
     dimensions: int | None = None
     unscaled: bool = False  # as Ollama's old route gives them; other servers have no such route
-    keep_alive: int | str | None = None
+    keep_alive: float | str | None = None
 
 
 class Vectors(Struct, frozen=True):

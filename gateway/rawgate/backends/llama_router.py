@@ -15,6 +15,8 @@ _POLL_SECONDS = 0.25
 
 
 class LlamaRouter(LlamaServer):
+    ignores_names = False
+
     def __init__(self, http: Http) -> None:
         super().__init__(http)
         self._model_http = http.patient()

@@ -76,6 +76,7 @@ class _Event(Struct):
 class LlamaServer(Backend):
     kind = "llama-server"
     one_model = True
+    ignores_names = True
 
     def __init__(self, http: Http) -> None:
         super().__init__(http)

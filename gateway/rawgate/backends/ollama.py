@@ -8,6 +8,7 @@ from typing import Any
 
 from msgspec import Struct, ValidationError, structs
 
+from rawgate.backends.allotment import Allotment
 from rawgate.backends.base import Backend, Card, Chunk, Completion, End, Engine, Listing, Output, Plan
 from rawgate.backends.causes import quoting
 from rawgate.backends.control import read_as_text
@@ -24,6 +25,7 @@ from rawgate.core.vocabulary import CONTROL, USER_DEFINED
 _ALWAYS_PRINTED = frozenset({"<|start|>", "<|channel|>", "<|message|>", "<|constrain|>", "<|end|>"})
 _EQUAL_CHUNKS = 30  # what we have seen when Ollama silently ends a stream at 31
 _REPEATED = "token repeat limit reached"  # what later releases say instead
+_OF_LOADED = ("size", "size_vram", "expires_at", "context_length")
 _UNKNOWN_TOOL = re.compile(r"(?s)tool '.*' not found")
 
 
@@ -119,7 +121,7 @@ class Ollama(Backend):
 
     async def loaded(self) -> dict[str, Json]:
         tags = (await self.http.fetch(_Tags, "/api/ps")).models or ()
-        return {tag.name: {"size": tag.size, "size_vram": tag.size_vram, "expires_at": tag.expires_at} for tag in tags}
+        return {tag.name: {key: getattr(tag, key) for key in _OF_LOADED} for tag in tags}
 
     async def describe(self, name: str, *, fully: bool = False) -> Card:
         shown = await self._show(name, verbose=fully)
@@ -140,12 +142,13 @@ class Ollama(Backend):
 
     async def open(self, card: Card, plan: Plan) -> Engine:
         engine = OllamaEngine(self.http, card, plan, await self.version())
+        asked = engine.allotted
         await engine.find_bos(card)
         engine.unread = await read_as_text(engine.recount, doubtful_tokens(card, plan.delimiters))
         with suppress(Refusal):
             loaded = (await self.http.fetch(_Tags, "/api/ps")).models or ()
             real = next((tag.context_length for tag in loaded if tag.name == card.name), None)
-            if real and real < engine.allotted:
+            if real and real < asked and card.weights_format == "gguf":  # on MLX, it is no limit
                 engine.window = real
         return engine
 
@@ -182,14 +185,15 @@ class OllamaEngine(Engine):
 
     def __init__(self, http: Http, card: Card, plan: Plan, version: tuple[int, ...]) -> None:
         self._http, self._name = http, card.name
-        self.window = plan.window
+        self._ceiling = plan.window
+        self._widest = plan.widest
+        self._allotment = plan.allotment or Allotment(plan.window)
         if card.weights_format == "gguf" or version > (0, 33, 0):  # until then, MLX ignores `format`
             self.constraints = "schema"
         self.omits_cached = version == (0, 30, 0)
         self.stripped = stripped_markers(card, plan.markers, version)
         self.erases_control = bool(stripped_markers(card, plan.delimiters, version))
-        # Ollama reloads the model whenever num_ctx changes, so it is always sent, and never shrinks.
-        self._options: Json = {"num_ctx": plan.start or plan.window, "repeat_penalty": 1.0}
+        self._options: Json = {"repeat_penalty": 1.0}
         self._body: Json = {"model": card.name, "stream": True, "think": False, "truncate": False, "shift": False}
         # Outside raw mode the model's PARSER keeps its markers alive, and the logprobs show what it swallows.
         self._reads_logprobs = bool(self.stripped) and card.clues.parser in plan.ollama_parsers
@@ -203,14 +207,22 @@ class OllamaEngine(Engine):
             self._body["raw"] = True
 
     @property
+    def window(self) -> int:
+        return max(self._ceiling, min(self._allotment.size, self._widest))
+
+    @window.setter
+    def window(self, tokens: int) -> None:
+        self._ceiling = tokens
+        self._widest = tokens
+
+    @property
     def allotted(self) -> int:
-        return min(self.window, int(self._options["num_ctx"]))
+        return min(self.window, self._allotment.size)
 
     def grow(self, tokens: int) -> bool:
         """Ollama lets running requests finish before it reloads."""
         before = self.allotted
-        while self.allotted < min(tokens, self.window):
-            self._options["num_ctx"] = min(2 * self.allotted, self.window)
+        self._allotment.grow(tokens, self.window)
         return self.allotted > before
 
     async def find_bos(self, card: Card) -> None:
@@ -275,6 +287,7 @@ class OllamaEngine(Engine):
 
     def _request(self, completion: Completion) -> Json:
         options = self._options | completion.sampling.given() | completion.samplers
+        options["num_ctx"] = self.allotted  # Ollama reloads the model whenever it changes, so it is always sent
         options |= {"num_predict": completion.max_tokens, "stop": completion.stop}
         body = self._body | {"prompt": completion.prompt, "options": options}
         if completion.schema is not None:

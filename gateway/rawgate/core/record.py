@@ -122,7 +122,8 @@ class Record:
     seconds: float = 0.0
 
     # The caller's prompt, counted once however many generations it took.
-    window: int | None = None
+    window: int | None = None  # as the model is loaded
+    max_window: int | None = None  # as far as it can grow
     counting: Counting | None = None
     expected_tokens: int | None = None
     reported_tokens: int | None = None
@@ -159,10 +160,13 @@ class Record:
         if self.capture:
             self.full_error = error.message
 
-    def note_window(self, window: int, asked: int | None) -> None:
+    def note_window(self, window: int, most: int, asked: int | None) -> None:
         self.window = window
-        if asked and asked > window:
-            self.notices["window_ignored"] = f"`num_ctx` asks for {asked}, and `context` gives {window}"
+        self.max_window = most
+        if asked and asked > most:
+            self.notices["window_ignored"] = (
+                f"`num_ctx` asks for {asked}, and the model can have at most {most}"
+            )
 
     def note_first_token(self) -> None:
         if self.first_token_seconds is None:

@@ -120,5 +120,6 @@ class Request(Struct, frozen=True, kw_only=True):
     raw_prompt: str | None = None  # in place of messages: the caller has applied the template itself
     suffix: str | None = None  # what follows `raw_prompt`; the reply is what belongs between them
     tools_left_out: tuple[str, ...] = ()  # the kinds of hosted tool that were offered, which nothing here can run
-    asked_window: int | None = None  # it is reported if it cannot be met, and never applied
+    asked_window: int | None = None  # where the window starts, unless the entry fixes it
+    keep_alive: float | str | None = None  # how long the model stays loaded: seconds, or a duration such as `5m`
     size: int = 0  # roughly how many characters of work it is

@@ -2,10 +2,12 @@
 
 import asyncio
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import AsyncIterator, Mapping
+from contextlib import asynccontextmanager
 from pathlib import Path
 from urllib.parse import urlsplit
 
+from rawgate.backends.allotment import Allotment
 from rawgate.backends.base import Card, Listing
 from rawgate.backends.http import Loading
 from rawgate.config import Config, ModelConfig
@@ -16,13 +18,14 @@ from rawgate.core.errors import BackendUnavailable, ConfigError, ModelNotFound
 from rawgate.counting.tokenizer import Tokenizer
 from rawgate.families.library import Library
 from rawgate.models.choice import Choice, Chooser
-from rawgate.models.model import Model, open_model, share_model
+from rawgate.models.model import Model, Room, open_model, share_model
 from rawgate.models.routing import Route, Router, cloud_refusal
 from rawgate.models.specs import check_specs
 from rawgate.models.templates import check_template
 from rawgate.models.upstream import Upstream
-from rawgate.models.window import Window, choose_window, machine_share, plan_window
+from rawgate.models.window import Window, choose_window, machine_share, plan_window, widest_window
 
+_LEAST_ASKED = 2048  # tokens; Ollama itself raises a smaller window for some models
 _PATIENCE_SECONDS = 0.3  # for a new listing, before the last one is made to do
 
 
@@ -89,6 +92,21 @@ class Catalog:
         if for_chat:
             model.choice.require_chat()
         return model
+
+    @asynccontextmanager
+    async def using_window(self, route: Route, asked: int | None) -> AsyncIterator[None]:
+        """Sets the model's window to what the caller `asked` for, and keeps it from shrinking under the request."""
+        allotment = await self._allotment(route)
+        if allotment is None:
+            yield
+            return
+        if asked and asked > 0:
+            most = await self._widest(route, await route.upstream.card(route.listing))
+            if await route.upstream.loaded_window(route.listing) is None:
+                allotment.note_unloaded()
+            allotment.ask(min(max(asked, _LEAST_ASKED), most), most)
+        with allotment.in_use():
+            yield
 
     async def family_of(self, route: Route) -> Choice | None:
         """As far as it can be told without loading the model or learning."""
@@ -180,36 +198,52 @@ class Catalog:
             return await share_model(route.name, entry, reusable[place, _reading(entry)])
         card, allotted = await self.describe(route)
         window = await self._window(route, card)
-        window = window._replace(start=min(allotted, window.ceiling))
-        choice = await self.chooser.choose(route, card, window.start)
+        choice = await self.chooser.choose(route, card, allotted)
         if for_chat:  # before the model is loaded in vain
             choice.require_chat()
         backend = await route.upstream.backend()
         narrowed = window.ceiling < choose_window(card, self._configured_window(route))
-        model = await open_model(route.name, entry, backend, card, choice, window, narrowed)
+        room = Room(window.ceiling, narrowed)
+        allotment = await self._allotment(route)
+        if allotment:
+            allotment.size = allotment.size or allotted
+            room = Room(window.ceiling, narrowed, allotment, await self._widest(route, card))
+        model = await open_model(route.name, entry, backend, card, choice, room)
         kept = {how: other for how, other in reusable.items() if how[0] == place}
         self._reusable[_key(route)] = kept | {(place, _reading(entry)): model}
         del card  # its vocabulary is most of what can be given back
         heap.release()
         return model
 
+    async def _allotment(self, route: Route) -> Allotment | None:
+        """None where the backend or the config fixes the window."""
+        backend = await route.upstream.backend()
+        if not backend.resizes or self._configured_window(route):
+            return None
+        return route.upstream.allotment(route.listing)
+
     async def _allotted(self, route: Route, card: Card) -> int:
         for listing, model in self._models[_key(route)].values():
             if listing == route.listing:
                 return model.engine.allotted
+        allotment = await self._allotment(route)
+        if allotment and allotment.size and not card.embeds:
+            return min(allotment.size, await self._widest(route, card))
         window = await self._window(route, card)
         return window.start
 
     async def _window(self, route: Route, card: Card) -> Window:
-        config = route.upstream.config
-        budget = int(config.memory_budget) if config.memory_budget else None
+        budget, spare = _memory(route)
         configured = self._configured_window(route)
         backend = await route.upstream.backend()
         if not backend.resizes:
             window = choose_window(card, configured, route.listing.size, budget)
             return Window(window, window)
-        spare = machine_share() if is_loopback(urlsplit(config.url).hostname or "") else 0
         return plan_window(card, configured, route.listing.size, budget, spare)
+
+    async def _widest(self, route: Route, card: Card) -> int:
+        window = await self._window(route, card)
+        return max(window.ceiling, widest_window(card, route.listing.size, *_memory(route)))
 
     def _configured_window(self, route: Route) -> int | None:
         """The largest that any entry asks of this backend model, since a change of window reloads it."""
@@ -219,6 +253,14 @@ class Catalog:
             if on_this_backend and route.upstream.find(entry.model or name) == route.listing:
                 sharing.append(entry)
         return max((entry.context for entry in sharing or [route.entry] if entry.context), default=None)
+
+
+def _memory(route: Route) -> tuple[int | None, int]:
+    """The backend's budget, and what it may take with none. That is known only on this machine."""
+    config = route.upstream.config
+    budget = int(config.memory_budget) if config.memory_budget else None
+    spare = machine_share() if is_loopback(urlsplit(config.url).hostname or "") else 0
+    return budget, spare
 
 
 def _reading(entry: ModelConfig) -> tuple[str | None, ...]:

@@ -6,6 +6,7 @@ from functools import cached_property, partial
 
 from msgspec import structs
 
+from rawgate.backends.allotment import Allotment
 from rawgate.backends.base import Backend, Card, Engine, Plan
 from rawgate.config import ModelConfig
 from rawgate.core.errors import InvalidRequest
@@ -16,13 +17,22 @@ from rawgate.models.choice import Choice
 from rawgate.models.inputs import Compiled, inputs_of, template_for
 from rawgate.models.meter import Meter, build_tokenizer
 from rawgate.models.templates import choose_template, models_own_template, without_written_examples
-from rawgate.models.window import Window
 from rawgate.parsing.markup.markers import answer_markers, markers
 from rawgate.prompt.boundaries import turn_openers, turn_starts
 from rawgate.prompt.escaping import Escaper
 from rawgate.prompt.isolation import waiting
 from rawgate.prompt.prompt import Prompt
 from rawgate.prompt.template import Template
+
+
+@dataclass(frozen=True)
+class Room:
+    """The windows with which a model is opened. See `Plan`."""
+
+    ceiling: int
+    narrowed: bool
+    allotment: Allotment | None = None
+    widest: int = 0
 
 
 @dataclass(frozen=True)
@@ -36,7 +46,7 @@ class Model:
     template: Template
     escaper: Escaper
     stop_words: tuple[str, ...]  # that end its turn, or open another's
-    narrowed: bool = False  # the memory budget made the window smaller than was asked
+    narrowed: bool = False  # the memory or its budget made the window smaller than was asked
     conversations: Conversations = field(default_factory=Conversations)
 
     @property
@@ -67,16 +77,15 @@ class Model:
         return prompt.framed(prompt.text.removeprefix(self.card.bos or self.family.bos))
 
 
-async def open_model(
-    name: str, entry: ModelConfig, backend: Backend, card: Card, choice: Choice, window: Window, narrowed: bool
-) -> Model:
+async def open_model(name: str, entry: ModelConfig, backend: Backend, card: Card, choice: Choice, room: Room) -> Model:
     """May load it on the backend. `card` is a full one."""
     template, escaper = await waiting(partial(compile_template, name, entry, choice, card))
     card = await waiting(partial(without_written_examples, card, template))
     family = choice.family
     plan = Plan(
-        window=window.ceiling,
-        start=window.start,
+        window=room.ceiling,
+        allotment=room.allotment,
+        widest=room.widest,
         markers=markers(family),
         ollama_parsers=family.ollama_parsers,
         delimiters=escaper.delimiters,
@@ -94,7 +103,7 @@ async def open_model(
     meter = await Meter.open(engine, tokenizer)
     card = structs.replace(card, vocabulary=None, eos=card.eos or engine.eos)
     stop_words = await waiting(partial(_stop_words, template, card))
-    return Model(name, entry, card, choice, engine, meter, template, escaper, stop_words, narrowed)
+    return Model(name, entry, card, choice, engine, meter, template, escaper, stop_words, room.narrowed)
 
 
 async def share_model(name: str, entry: ModelConfig, other: Model) -> Model:

@@ -155,7 +155,18 @@ class Router:
         for pattern, entry_name in self._aliases:
             if fnmatchcase(name, pattern):
                 return entry_name
-        return name
+        lone = self._lone_name()
+        return self._served_name(lone) if lone else name
+
+    def _lone_name(self) -> str | None:
+        """The one model that there is, if all its servers answer to any name. Elsewhere a slip must stay a 404."""
+        names = set()
+        for upstream in self._upstreams.values():
+            listing = upstream.lone_listing()
+            if listing is None or not upstream.ignores_names:
+                return None
+            names.add(listing.name)
+        return names.pop() if len(names) == 1 else None
 
 
 def _rules(entry: ModelConfig) -> dict[str, object]:

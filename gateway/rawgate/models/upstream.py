@@ -9,10 +9,11 @@ from contextlib import asynccontextmanager
 from msgspec import structs
 
 from rawgate.backends import connect
+from rawgate.backends.allotment import Allotment
 from rawgate.backends.base import Backend, Card, Listing
 from rawgate.backends.http import Http
 from rawgate.config import BackendConfig
-from rawgate.core.errors import GatewayError, Overloaded
+from rawgate.core.errors import BackendError, GatewayError, Overloaded
 from rawgate.core.record import Record
 from rawgate.models.memory import lacks_layers
 
@@ -37,6 +38,7 @@ class Upstream:
         self.fault: GatewayError | None = None  # until it lists its models again
         self._by_lower_case: dict[str, Listing] = {}
         self._cards: dict[Listing, Card] = {}
+        self._allotments: dict[str, Allotment] = {}  # by revision, which Ollama's tags of one model share
         self._backend: Backend | None = None
         self._refreshing: asyncio.Task[None] | None = None
         self._asked_at = -math.inf
@@ -53,6 +55,10 @@ class Upstream:
         hangs = self._refreshing is not None and time.monotonic() - self._asked_at >= _READY_SECONDS
         return self.fault is None and not hangs
 
+    @property
+    def ignores_names(self) -> bool:
+        return self._backend is not None and self._backend.ignores_names
+
     def find(self, name: str) -> Listing | None:
         plain, tagged = spellings(name)
         return self.listings.get(name) or self._by_lower_case.get(plain) or self._by_lower_case.get(tagged)
@@ -66,6 +72,21 @@ class Upstream:
         """The model of a server that holds one, and lets it answer to any name."""
         if self._backend and self._backend.one_model and len(self.listings) == 1:
             return next(iter(self.listings.values()))
+        return None
+
+    def allotment(self, listing: Listing) -> Allotment:
+        return self._allotments.setdefault(listing.revision, Allotment())
+
+    async def loaded_window(self, listing: Listing) -> int | None:
+        """None if the model is not loaded, and 0 if the backend does not say with what window."""
+        backend = await self.backend()
+        try:
+            loaded = await backend.loaded()
+        except BackendError:  # a proxy may not pass that route on
+            return 0
+        for name, memory in loaded.items():
+            if name in self.listings and self.is_same_model(listing, self.listings[name]):
+                return int(memory.get("context_length") or 0)
         return None
 
     def refresh(self) -> asyncio.Task[None]:
@@ -157,6 +178,8 @@ class Upstream:
             self.listings = {listing.name: listing for listing in listed}
             self._by_lower_case = {listing.name.lower(): listing for listing in listed}
             self._cards = {listing: self._cards[listing] for listing in listed if listing in self._cards}
+            revisions = {listing.revision for listing in listed}
+            self._allotments = {key: value for key, value in self._allotments.items() if key in revisions}
         finally:
             self._heard_at = time.monotonic()
             self._refreshing = None

@@ -46,6 +46,16 @@ def plan_window(card: Card, configured: int | None, weights: int, budget: int | 
     return Window(min(max(_largest(cache, start, spare - weights), _LEAST_START), ceiling), ceiling)
 
 
+def widest_window(card: Card, weights: int, budget: int | None, spare: int) -> int:
+    """The most that a caller may ask for: the trained length, as far as it is not known to exceed the memory."""
+    trained = card.trained_window or _GROWN[0]
+    cache = cache_of(card.shape)
+    memory = budget or spare
+    if cache is None or not memory:
+        return trained
+    return _largest(cache, trained, memory - weights)
+
+
 def _largest(cache: Cache, wanted: int, room: int) -> int:
     """The largest window up to `wanted` whose cache fits the room, or 0."""
     windows = range(_SMALLEST, wanted, _STEP)

@@ -30,7 +30,7 @@ async def answer(
     request: Request, route: Route, catalog: Catalog, approvals: Approvals, record: Record, emit: Emit
 ) -> None:
     outlet = Outlet(emit, request.stream)
-    async with route.slot(record):
+    async with route.slot(record), catalog.using_window(route, request.asked_window):
         model = await catalog.model(route, for_chat=request.raw_prompt is None)
         model = await model.for_request(request)
         prepared = await _prepared(request, model, record)
@@ -47,7 +47,7 @@ async def answer(
         if refused and outlet.begun:  # beside a call to a tool that was not on offer
             raise CallRefused("A call of this step was not approved, so the one that was begun must not be run.")
         if refused:
-            async with route.slot(record):
+            async with route.slot(record), catalog.using_window(route, None):
                 plan = after_refusal(prepared, ending, refused, outlet.said)
                 ending = await _run(plan, prepared, model, budget, outlet)
     budget.counts.note_reply(outlet.said + ending.text, [event.call for event in ending.calls])

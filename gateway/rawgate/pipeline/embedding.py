@@ -24,7 +24,7 @@ async def embed(
 ) -> tuple[list[list[float]], int]:
     """A vector for each text, and the tokens that they took."""
     window = await catalog.allotted(route)
-    record.note_window(window, request.asked_window)
+    record.note_window(window, window, request.asked_window)
     backend = await route.upstream.backend()
     batch = Batch(
         model=route.listing.name,
@@ -32,7 +32,7 @@ async def embed(
         window=window,
         dimensions=request.dimensions,
         unscaled=request.unscaled,
-        keep_alive=route.entry.keep_alive,
+        keep_alive=route.entry.keep_alive if request.keep_alive is None else request.keep_alive,
     )
     sizes = await offload(sum(map(len, batch.texts)), partial(_sizes, batch.texts))
     rows: dict[int, list[float]] = {}

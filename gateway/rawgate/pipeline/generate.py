@@ -24,6 +24,7 @@ from rawgate.prompt.prompt import Prompt
 # Hanging up forfeits Ollama's token count, so after a family's stop word the end gets a moment to arrive.
 _GRACE_TOKENS = 4
 _FIRST_ROOM = 2048  # tokens for a reply, short of which the window grows before it begins
+_ROOM_PARTS = 8  # one of which is room enough in a small window
 _NEARLY_FULL = 8  # tokens; engines stop a little short of the window's end
 
 
@@ -54,8 +55,12 @@ async def _draft(
     count = await budget.counts.measure(prompt, attempt)
     reader = reader_for(prompt, attempt, prepared, model, engine.window - count.tokens, outlet)
     left = max(prepared.output_limit - attempt.spent, 1)
+    is_constrained = attempt.schema is not None or attempt.grammar is not None
     while True:
-        _grow(model, prepared, count.tokens + min(left, _FIRST_ROOM))
+        # Constrained output cannot go on in a larger window. Other output can, so a small window stays small.
+        room = _FIRST_ROOM if is_constrained else min(_FIRST_ROOM, engine.allotted // _ROOM_PARTS)
+        _grow(model, prepared, count.tokens + min(left, room))
+        prepared.record.window = engine.allotted
         generation = _Generation(prompt, attempt, prepared, model, budget, count, reader, left)
         try:
             ended = await generation.run()
@@ -68,7 +73,6 @@ async def _draft(
             left = engine.window
         elif not generation.filled_window:
             break
-        is_constrained = attempt.schema is not None or attempt.grammar is not None
         has_room = generation.end + _NEARLY_FULL < engine.window
         if ended != "length" or reader.ended or left <= 0 or is_constrained or not has_room or budget.is_spent:
             break
@@ -170,6 +174,7 @@ class _Generation:
     async def _stream(self) -> End | None:
         """None if we hung up."""
         model = self._model
+        keep_alive = self._attempt.request.keep_alive
         completion = Completion(
             prompt=self._prompt.text,
             max_tokens=self._limit,
@@ -180,7 +185,7 @@ class _Generation:
             schema=self._attempt.schema,
             grammar=self._attempt.grammar,
             images=self._prompt.images,
-            keep_alive=model.entry.keep_alive,
+            keep_alive=model.entry.keep_alive if keep_alive is None else keep_alive,
         )
         async with (
             watching(self._record, model.entry.stall_seconds, self._count.tokens) as watch,

@@ -36,7 +36,7 @@ _HEADER = re.compile(r"\s*(x-anthropic-billing-header):(?: \w+=[^;\s]*;)+(?: *\r
 
 def prepare(request: Request, model: Model, record: Record) -> Prepared:
     record.family = model.family.name
-    record.note_window(model.engine.window, request.asked_window)
+    record.note_window(model.engine.allotted, model.engine.window, request.asked_window)
     if model.narrowed:
         record.trips["memory_budget"] = f"the window is {model.engine.window} tokens"
     if model.engine.withheld and request.tools:

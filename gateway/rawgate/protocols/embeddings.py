@@ -11,6 +11,7 @@ from rawgate.core.errors import InvalidRequest
 from rawgate.core.request import Json
 from rawgate.protocols import ollama
 from rawgate.protocols.base import Api, Name, typed
+from rawgate.protocols.keep_alive import read_keep_alive
 
 _MOST_TEXTS = 2048  # as at OpenAI; it bounds the size of a reply
 
@@ -21,6 +22,7 @@ class EmbeddingRequest(Struct, frozen=True, kw_only=True):
     dimensions: int | None = None
     unscaled: bool = False
     asked_window: int | None = None  # it is reported if it cannot be met, and never applied
+    keep_alive: float | str | None = None
 
 
 class _Options(Struct):
@@ -34,6 +36,7 @@ class _Body(Struct):
     dimensions: Annotated[int, Meta(ge=0, le=2**20)] | None = None
     encoding_format: Literal["float", "base64"] | None = None
     options: _Options | None = None
+    keep_alive: Any = None
 
 
 class EmbeddingExchange(Api):
@@ -47,6 +50,7 @@ class EmbeddingExchange(Api):
             dimensions=fields.dimensions or None,
             unscaled=unscaled,
             asked_window=fields.options.num_ctx if fields.options else None,
+            keep_alive=read_keep_alive(fields.keep_alive),
         )
 
     @abstractmethod

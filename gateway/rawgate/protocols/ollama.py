@@ -1,6 +1,5 @@
 """Ollama's API: `POST /api/chat` and `POST /api/generate`."""
 
-import re
 import time
 from abc import abstractmethod
 from datetime import UTC, datetime
@@ -26,8 +25,8 @@ class OllamaExchange(Exchange):
     error_body = staticmethod(error_body)
 
     def __init__(self, body: Json) -> None:
-        self.unload = bool(re.fullmatch(r"0+(\.0*)?(ms|s|m|h)?", str(body.get("keep_alive"))))
         self.request = self._decode(body)
+        self.unload = self.request.keep_alive == 0
         self._began = time.monotonic_ns()
         self._first_output: int | None = None
 

@@ -9,17 +9,20 @@ from rawgate.core.request import Json, Message, Part, Request
 from rawgate.protocols import base
 from rawgate.protocols.chat_request import Conversation
 from rawgate.protocols.content import read_images
+from rawgate.protocols.keep_alive import read_keep_alive
 from rawgate.protocols.settings import Settings, limited, read_settings
 
 
 class _Chat(Conversation, kw_only=True):
     num_ctx: int | None = None
     num_predict: int | None = None
+    keep_alive: Any = None
 
 
 class _Generate(Settings, kw_only=True):
     num_ctx: int | None = None
     num_predict: int | None = None
+    keep_alive: Any = None
     prompt: str | None = None
     suffix: str | None = None
     system: str | None = None
@@ -68,7 +71,9 @@ def is_load(request: Request) -> bool:
 def _request(fields: _Chat | _Generate) -> Request:
     limit = max(fields.num_predict or 0, 0) or None  # -1 is no limit, and -2 is the rest of the window
     request = limited(fields.request(), limit)
-    return structs.replace(request, stream=fields.stream is not False, asked_window=fields.num_ctx)
+    keep_alive = read_keep_alive(fields.keep_alive)
+    stream = fields.stream is not False
+    return structs.replace(request, stream=stream, asked_window=fields.num_ctx, keep_alive=keep_alive)
 
 
 def _with_whole_numbers(body: Json) -> Json:

@@ -3,6 +3,7 @@
 import time
 from abc import ABC, abstractmethod
 from collections.abc import Awaitable, Callable
+from contextlib import suppress
 from functools import partial
 from typing import Generic, TypeVar
 
@@ -185,11 +186,16 @@ class Counting(Answering[Exchange]):
 
 class OllamaAnswering(Answering[OllamaExchange]):
     async def _work(self, exchange: OllamaExchange, request: Request, route: Route, record: Record, emit: Emit) -> None:
+        backend = await route.upstream.backend()
         if not is_load(request):
-            await answer(request, route, self._catalog, self._lasting.approvals, record, emit)
+            try:
+                await answer(request, route, self._catalog, self._lasting.approvals, record, emit)
+            finally:
+                if exchange.unload:  # counting may have loaded the model again, or for a prompt that was refused
+                    with suppress(GatewayError):
+                        await backend.unload(route.listing.name)
             return
         if exchange.unload:
-            backend = await route.upstream.backend()
             await backend.unload(route.listing.name)
         record.outcome = "ok"
         await emit(Finish("stop", Usage()))

@@ -163,8 +163,9 @@ class Metrics:
             self._expected[model].inc(expected)
             self._reported[model].inc(reported)
             self._delta[model].observe(expected - reported)
-        if summary.window and (tokens := expected or reported):
-            self._window_use[model].observe(tokens / summary.window)
+        window = summary.max_window or summary.window
+        if window and (tokens := expected or reported):
+            self._window_use[model].observe(tokens / window)
         if summary.unverified:
             self._unverified[model].inc()
         if summary.cached_tokens:

@@ -31,6 +31,7 @@ class Summary(Struct, frozen=True, kw_only=True):
     client_request_id: str
     traceparent: str
     window: int | None
+    max_window: int | None = None
     counting: Counting | None
     expected_tokens: int | None
     reported_tokens: int | None
@@ -86,6 +87,7 @@ def summarise(record: Record) -> Summary:
         client_request_id=record.client_request_id,
         traceparent=record.traceparent,
         window=record.window,
+        max_window=record.max_window,
         counting=record.counting,
         expected_tokens=expected,
         reported_tokens=reported,

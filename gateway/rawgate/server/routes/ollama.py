@@ -64,7 +64,7 @@ class _Models:
             loaded = await asked[route.upstream.name]
             if route.listing.name not in loaded:
                 return None
-            card, window = await self._described(route)
+            card, window = await self._described(route)  # for a backend that does not say what it has loaded
             return ollama_models.running(
                 ollama_models.tag(name, route.listing, card), window, loaded[route.listing.name]
             )
