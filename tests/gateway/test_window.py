@@ -4,12 +4,14 @@ import json
 
 import pytest
 
+from rawgate.backends import allotment as allotments
 from rawgate.backends.allotment import Allotment
 from rawgate.backends.base import Card
 from rawgate.core.clues import Clues
 from rawgate.models.window import plan_window
 from support.backend import Backend, FakeModel, Output
-from support.chat import ASK, hermes, tool
+from support.chat import ASK, Client, hermes, tool
+from support.gateway import serving
 
 SHAPE = {"block_count": 32, "embedding_length": 4096, "attention.head_count": 32, "attention.head_count_kv": 8}
 SMALL = {f"llama.{key}": value for key, value in (SHAPE | {"block_count": 1}).items()}
@@ -103,11 +105,13 @@ class TestCallersWindow:
         ollama_chat(gateway, 2048, asking(5000))
         assert windows(gateway) == [2048, 8192]
 
-    def test_the_record_has_the_loaded_window_and_the_ceiling(self, start, tmp_path):
+    def test_the_record_has_the_loaded_window_and_the_ceiling(self, gateway, tmp_path):
         log = tmp_path / "audit.jsonl"
-        gateway = start(Backend(models={"m:latest": FakeModel(info=SMALL)}), {"audit_log": str(log)})
-        ollama_chat(gateway, 2048, asking(3000))
-        record = json.loads(until(log.read_text))["record"]
+        backends = {"local": {"kind": "ollama", "url": gateway.backend.url}}
+        config = {"backends": backends, "defaults": {"family": "qwen2.5"}, "audit_log": str(log)}
+        with serving(config) as url, Client(url, None) as audited:
+            ollama_chat(audited, 2048, asking(3000))
+        record = json.loads(log.read_text())["record"]
         assert (record["window"], record["max_window"]) == (4096, 65_536)
 
     @pytest.mark.parametrize(
@@ -139,6 +143,7 @@ class TestCallersWindow:
 
     def test_it_does_not_shrink_under_a_running_request(self):
         allotment = Allotment(16_384)
+        allotment.note_working(16_384)
         with allotment.in_use():
             allotment.ask(2048, 65_536)
         assert allotment.size == 16_384
@@ -158,6 +163,49 @@ def test_a_callers_keep_alive_counts_for_more_than_the_entrys(start, given, sent
 def test_a_keep_alive_that_is_no_time_is_refused_by_name(gateway, given):
     response = ollama_chat(gateway, keep_alive=given)
     assert (response.status_code, "`keep_alive`" in response.text) == (400, True)
+
+
+class TestFailedGrowth:
+    @pytest.fixture(autouse=True)
+    def short_of_memory(self, gateway):
+        gateway.backend.most_loadable = 16_384
+
+    def test_the_long_request_is_told_why_and_others_are_served(self, gateway, stream):
+        for _ in range(2):
+            answer = gateway.chat(asking(20_000), stream=stream)
+            assert (answer.code, "out of memory" in answer.error["message"]) == ("context_length_exceeded", True)
+            assert gateway.chat().text == "Done."
+
+    def test_a_prompt_that_fits_the_last_window_is_served_in_it(self, gateway):
+        answer = gateway.chat(asking(15_500))
+        assert (answer.text, answer.headers.get("x-rawgate-notices")) == ("Done.", None)
+
+    def test_a_reply_that_filled_the_window_ends_with_length(self, gateway):
+        gateway.backend.play(counting(9000))
+        assert gateway.chat(asking(14_000)).finish == "length"
+
+    def test_it_is_tried_again_later(self, gateway, monkeypatch):
+        monkeypatch.setattr(allotments, "_SHORTAGE_SECONDS", 0)
+        assert gateway.chat(asking(20_000)).status == 400
+        gateway.backend.most_loadable = 32_768
+        assert gateway.chat(asking(20_000)).text == "Done."
+
+    def test_a_callers_window_that_never_loaded_is_not_left_to_the_next(self, gateway):
+        assert ollama_chat(gateway, 65_536).status_code == 502
+        assert gateway.chat().text == "Done."
+
+
+def test_names_and_replicas_share_the_models_window(gateway):
+    backends = {"local": {"kind": "ollama", "url": gateway.backend.url}}
+    models = {"m": {"family": "qwen2.5"}, "other": {"model": "m", "family": "qwen3"}}
+    with serving({"backends": backends, "models": models}) as url, Client(url, None) as replica:
+        replica.chat(model="other")
+        gateway.chat(asking(20_000))
+        replica.chat()
+        replica.chat(asking(40_000), model="other")
+        replica.chat()
+        gateway.chat()
+    assert windows(gateway) == [16_384, 32_768, 32_768, 65_536, 65_536, 65_536]
 
 
 def test_a_caller_may_ask_for_the_coding_profile_but_not_undo_an_entrys_rules(start):

@@ -158,6 +158,11 @@ class Engine(ABC):
         """The window that it has now."""
         return self.window
 
+    @property
+    def shortage(self) -> str:
+        """Why its window cannot grow for now, if a growth has failed."""
+        return ""
+
     def grow(self, tokens: int) -> bool:
         """Makes room for so many tokens, as far as `window` allows. False if nothing changed."""
         return False

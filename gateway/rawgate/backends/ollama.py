@@ -8,7 +8,7 @@ from typing import Any
 
 from msgspec import Struct, ValidationError, structs
 
-from rawgate.backends.allotment import Allotment
+from rawgate.backends.allotment import Allotment, WindowNotLoaded
 from rawgate.backends.base import Backend, Card, Chunk, Completion, End, Engine, Listing, Output, Plan
 from rawgate.backends.causes import quoting
 from rawgate.backends.control import read_as_text
@@ -17,7 +17,7 @@ from rawgate.backends.http import Http, Refusal, error_text
 from rawgate.backends.modelfile import Shown, read_card
 from rawgate.backends.overflow import overflow
 from rawgate.backends.rendering import render_on_ollama
-from rawgate.core.errors import BackendError, GatewayError, ModelNotFound, RepetitionLoop
+from rawgate.core.errors import BackendError, BackendUnavailable, GatewayError, ModelNotFound, RepetitionLoop
 from rawgate.core.request import Json, Request
 from rawgate.core.vocabulary import CONTROL, USER_DEFINED
 
@@ -208,12 +208,19 @@ class OllamaEngine(Engine):
 
     @property
     def window(self) -> int:
-        return max(self._ceiling, min(self._allotment.size, self._widest))
+        window = max(self._ceiling, min(self._allotment.size, self._widest))
+        shortage = self._allotment.shortage
+        return min(window, shortage.window) if shortage else window
 
     @window.setter
     def window(self, tokens: int) -> None:
         self._ceiling = tokens
         self._widest = tokens
+
+    @property
+    def shortage(self) -> str:
+        shortage = self._allotment.shortage
+        return shortage.cause if shortage else ""
 
     @property
     def allotted(self) -> int:
@@ -233,8 +240,34 @@ class OllamaEngine(Engine):
 
     def generate(self, completion: Completion) -> Output:
         if self._reads_logprobs and completion.schema is None:
-            return self._generate_past_calls(completion)
-        return self._generate(completion)
+            return self._falling_back(self._generate_past_calls(completion))
+        return self._falling_back(self._generate(completion))
+
+    async def _falling_back(self, output: Output) -> Output:
+        """A larger window counts only once the model has answered in it."""
+        size = self.allotted
+        has_answered = False
+        try:
+            async with aclosing(output):
+                async for item in output:
+                    if not has_answered:
+                        self._allotment.note_working(size)
+                        has_answered = True
+                    yield item
+        except (BackendError, BackendUnavailable) as error:
+            if has_answered or (isinstance(error, Refusal) and error.http_status < 500):
+                raise
+            if isinstance(error, BackendUnavailable):  # the load may have killed it, or it may only be busy
+                self._allotment.retreat(size)
+                raise
+            cause = (
+                f"A window of {size} tokens could not be loaded, and is not tried again for five minutes. Free some "
+                f"memory, or shorten the history. {error.public}"
+            )
+            if not self._allotment.retreat(size):
+                raise
+            self._allotment.note_shortage(cause)
+            raise WindowNotLoaded(self.window, None, cause) from None
 
     async def _generate_past_calls(self, completion: Completion) -> Output:
         """Where the PARSER ends the request, the model goes on from what it wrote. The prompt is still cached."""

@@ -164,9 +164,7 @@ class Record:
         self.window = window
         self.max_window = most
         if asked and asked > most:
-            self.notices["window_ignored"] = (
-                f"`num_ctx` asks for {asked}, and the model can have at most {most}"
-            )
+            self.notices["window_ignored"] = f"`num_ctx` asks for {asked}, and the model can have at most {most}"
 
     def note_first_token(self) -> None:
         if self.first_token_seconds is None:

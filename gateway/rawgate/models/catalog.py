@@ -95,15 +95,20 @@ class Catalog:
 
     @asynccontextmanager
     async def using_window(self, route: Route, asked: int | None) -> AsyncIterator[None]:
-        """Sets the model's window to what the caller `asked` for, and keeps it from shrinking under the request."""
+        """Sets the model's window by what is loaded and what the caller `asked` for, and keeps it from shrinking."""
         allotment = await self._allotment(route)
         if allotment is None:
             yield
             return
+        card = await route.upstream.card(route.listing)
+        planned = await self._window(route, card)
+        loaded = await route.upstream.loaded_window(route.listing)
+        if loaded is None:
+            allotment.note_unloaded()
+        elif allotment.size or loaded > planned.start:
+            allotment.note_loaded(loaded, planned.ceiling)
         if asked and asked > 0:
-            most = await self._widest(route, await route.upstream.card(route.listing))
-            if await route.upstream.loaded_window(route.listing) is None:
-                allotment.note_unloaded()
+            most = await self._widest(route, card)
             allotment.ask(min(max(asked, _LEAST_ASKED), most), most)
         with allotment.in_use():
             yield

@@ -85,7 +85,7 @@ async def _run(plan: Deciding[Ending], prepared: Prepared, model: Model, budget:
 
 async def count_only(request: Request, route: Route, catalog: Catalog, record: Record, emit: Emit) -> None:
     """Ends with the size of the prompt, whether it fits or not."""
-    async with route.slot(record):
+    async with route.slot(record), catalog.using_window(route, None):
         model = await catalog.model(route)
         model = await model.for_request(request)
         prepared = await _prepared(request, model, record)

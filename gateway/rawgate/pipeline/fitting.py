@@ -103,6 +103,8 @@ def _certain_texts(prepared: Prepared) -> Iterator[str]:
 
 
 def _how_to_widen(model: Model, tokens: int) -> str:
+    if model.engine.shortage:
+        return model.engine.shortage
     card = model.card
     wider = min(1 << (tokens + tokens // 8).bit_length(), card.trained_window or 2**31)
     if wider <= tokens:

@@ -7,6 +7,7 @@ from dataclasses import replace
 from msgspec import structs
 
 from rawgate.attempts.base import Attempt, Draft, Ended, Prepared
+from rawgate.backends.allotment import WindowNotLoaded
 from rawgate.backends.base import Chunk, Completion, End
 from rawgate.config.keys import DEFAULT_MAX_TOKENS
 from rawgate.core.errors import ContextLengthExceeded, RepetitionLoop
@@ -16,6 +17,7 @@ from rawgate.guards.repetition import Repetition
 from rawgate.models.meter import Count
 from rawgate.models.model import Model
 from rawgate.pipeline.budget import Budget
+from rawgate.pipeline.fitting import too_long
 from rawgate.pipeline.outlet import Outlet
 from rawgate.pipeline.read import Reader, reader_for
 from rawgate.pipeline.stall import watching
@@ -64,6 +66,14 @@ async def _draft(
         generation = _Generation(prompt, attempt, prepared, model, budget, count, reader, left)
         try:
             ended = await generation.run()
+        except WindowNotLoaded:
+            prepared.record.window = engine.allotted
+            prepared.record.notices.pop("window_grown", None)
+            if generation.written or attempt.purpose == "continue":
+                return await reader.close("length")
+            if count.at_least >= engine.allotted:
+                raise too_long(model, count.tokens) from None
+            continue  # it grew only for the reply, or for another request
         except ContextLengthExceeded:  # our count was too low
             if generation.written or not _grow(model, prepared, engine.allotted + 1):
                 raise

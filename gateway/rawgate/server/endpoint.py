@@ -14,7 +14,7 @@ from starlette.types import Message, Receive, Scope, Send
 
 from rawgate.backends.http import Refusal, conversation
 from rawgate.core.errors import BackendError, BackendUnavailable, DeadlineExceeded, GatewayError
-from rawgate.core.events import Emit, Finish, Usage
+from rawgate.core.events import Emit, Event, Finish, Usage
 from rawgate.core.offload import offload
 from rawgate.core.record import Record
 from rawgate.core.request import Json, Request
@@ -187,13 +187,24 @@ class Counting(Answering[Exchange]):
 class OllamaAnswering(Answering[OllamaExchange]):
     async def _work(self, exchange: OllamaExchange, request: Request, route: Route, record: Record, emit: Emit) -> None:
         backend = await route.upstream.backend()
+
+        async def unload() -> None:
+            """The generations carry `keep_alive` too, but counting may have loaded the model again."""
+            if exchange.unload:
+                with suppress(GatewayError):
+                    await backend.unload(route.listing.name)
+
+        async def emit_unloading(event: Event) -> None:
+            if isinstance(event, Finish):  # after it, the client may leave and so cancel this task
+                await unload()
+            await emit(event)
+
         if not is_load(request):
             try:
-                await answer(request, route, self._catalog, self._lasting.approvals, record, emit)
-            finally:
-                if exchange.unload:  # counting may have loaded the model again, or for a prompt that was refused
-                    with suppress(GatewayError):
-                        await backend.unload(route.listing.name)
+                await answer(request, route, self._catalog, self._lasting.approvals, record, emit_unloading)
+            except GatewayError:
+                await unload()
+                raise
             return
         if exchange.unload:
             await backend.unload(route.listing.name)
