@@ -18,6 +18,7 @@ from rawgate.pipeline.budget import Budget
 from rawgate.pipeline.fitting import fit
 from rawgate.pipeline.generate import generate
 from rawgate.pipeline.outlet import Outlet
+from rawgate.pipeline.policy import lift_greedy
 from rawgate.pipeline.prepare import prepare
 from rawgate.pipeline.render import render_for
 from rawgate.pipeline.search import can_search, wants_search, with_search
@@ -29,7 +30,7 @@ async def answer(
     request: Request, route: Route, catalog: Catalog, approvals: Approvals, record: Record, emit: Emit
 ) -> None:
     outlet = Outlet(emit, request.stream)
-    async with route.slot(record):
+    async with route.slot(record), catalog.using_window(route, request.asked_window):
         model = await catalog.model(route, for_chat=request.raw_prompt is None)
         model = await model.for_request(request)
         prepared = await _prepared(request, model, record)
@@ -46,7 +47,7 @@ async def answer(
         if refused and outlet.begun:  # beside a call to a tool that was not on offer
             raise CallRefused("A call of this step was not approved, so the one that was begun must not be run.")
         if refused:
-            async with route.slot(record):
+            async with route.slot(record), catalog.using_window(route, None):
                 plan = after_refusal(prepared, ending, refused, outlet.said)
                 ending = await _run(plan, prepared, model, budget, outlet)
     budget.counts.note_reply(outlet.said + ending.text, [event.call for event in ending.calls])
@@ -65,6 +66,7 @@ async def _prepared(request: Request, model: Model, record: Record) -> Prepared:
 
 async def _reply(prepared: Prepared, model: Model, outlet: Outlet) -> tuple[Prepared, Budget, Ending]:
     prepared = await fit(prepared, model)
+    prepared = await lift_greedy(prepared, model)
     budget = Budget(prepared, model)
     plan = reply(prepared) if prepared.request.raw_prompt is None else completion(prepared)
     return prepared, budget, await _run(plan, prepared, model, budget, outlet)
@@ -83,7 +85,7 @@ async def _run(plan: Deciding[Ending], prepared: Prepared, model: Model, budget:
 
 async def count_only(request: Request, route: Route, catalog: Catalog, record: Record, emit: Emit) -> None:
     """Ends with the size of the prompt, whether it fits or not."""
-    async with route.slot(record):
+    async with route.slot(record), catalog.using_window(route, None):
         model = await catalog.model(route)
         model = await model.for_request(request)
         prepared = await _prepared(request, model, record)
