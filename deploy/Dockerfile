@@ -1,4 +1,4 @@
-# From the repository's root: docker build --file deploy/Dockerfile --tag rawgate:0.1.0 .
+# From the repository's root: docker build --file deploy/Dockerfile --tag rawgate:VERSION .
 FROM python:3.12-slim-bookworm AS build
 WORKDIR /src
 COPY . .

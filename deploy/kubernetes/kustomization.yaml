@@ -4,7 +4,7 @@ resources: [deployment.yaml, service.yaml, disruption-budget.yaml]
 images:
   - name: rawgate
     newName: rawgate # where you pushed the image
-    newTag: 0.1.0
+    newTag: 0.2.0
 # The map's name carries a hash, so a changed config rolls the pods.
 configMapGenerator:
   - name: rawgate

@@ -1,3 +1,3 @@
 """An OpenAI-compatible gateway that owns the prompt and the parsing for local model servers."""
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
