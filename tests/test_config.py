@@ -72,7 +72,7 @@ def test_entries_inherit_defaults_and_the_environment(loaded, monkeypatch, tmp_p
         ("models: [a]", "`models`: Expected `object`"),
         ("listen: nowhere", "expected HOST:PORT"),
         ("listen: '${UNSET_HERE}'", "UNSET_HERE is not set"),
-        ("models:\n  a: {}\n  a: {}", "line 3: not valid YAML: `a` is given twice"),
+        ("models:\n  a: {}\n  a: {}", "line 3: `models.a`: is given twice"),
         ("defaults:\n\tcontext: 1", "Indent with spaces"),
         ("- a", "a config is a mapping"),
     ],

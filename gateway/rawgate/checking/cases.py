@@ -8,6 +8,7 @@ from rawgate.checking.reading import Call, Reading, Sample, split_at_stops
 from rawgate.core.documents import convert, read_yaml
 from rawgate.core.errors import ConfigError
 from rawgate.core.request import Json, Tool
+from rawgate.families.library import yaml_files
 from rawgate.families.spec import Family
 
 
@@ -35,14 +36,16 @@ class Cases(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
 
 def load_cases(family: Family, spec: Path) -> list[Sample]:
     """From NAME.cases.yaml beside the spec, if there is one."""
-    paths = [spec.with_name(f"{spec.stem}.cases{suffix}") for suffix in (".yaml", ".yml")]
-    return [sample for path in paths if path.exists() for sample in _load(family, path)]
+    paths = [path for path in yaml_files(spec.parent) if path.stem.lower() == f"{spec.stem}.cases".lower()]
+    return [sample for path in paths for sample in _load(family, path)]
 
 
 def _load(family: Family, path: Path) -> list[Sample]:
-    if not isinstance(data := read_yaml(path), dict) or not data.get("cases"):
+    document = read_yaml(path, Cases)
+    if not isinstance(document.value, dict) or not document.value.get("cases"):
         raise ConfigError(f"{path}: a cases file is a mapping with `tools` and at least one entry under `cases`.")
-    file = convert(data, Cases, path)
+    with document.naming_lines():
+        file = convert(document.value, Cases, path)
     tools = [Tool(tool.name, tool.description, tool.parameters) for tool in file.tools]
     return [
         Sample(

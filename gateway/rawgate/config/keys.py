@@ -7,6 +7,7 @@ from typing import Annotated, Literal
 
 from msgspec import Meta, Struct, field
 
+from rawgate.core.documents import Name
 from rawgate.core.patterns import CallRule
 from rawgate.core.request import Sampling
 
@@ -44,7 +45,7 @@ class ModelConfig(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True)
     docs/deployment.md#several-servers-for-one-model."""
     model: str | None = None
     """The backend's name for the model, if it is not the entry's. A llama-server with one model answers to any."""
-    aliases: tuple[str, ...] = ()
+    aliases: tuple[Name, ...] = ()
     """Patterns such as `claude-*` for further names. A name that a backend lists is never an alias."""
     keys: tuple[str, ...] | None = None
     """The named API keys that may use the model. Without it, all may. See docs/deployment.md#access."""
@@ -103,7 +104,7 @@ class ModelConfig(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True)
     """Keeps a temperature of 0 while the model reasons, in place of the family's own value."""
     stop_repetition: bool = True
     """Stops output that cycles. See docs/guardrails.md#repetition."""
-    tools: tuple[str, ...] | None = None
+    tools: tuple[Name, ...] | None = None
     """Patterns of the tools that the model is offered. Without it, all that the request has."""
     tool_search: bool | Literal["auto"] | None = None
     """Shows the model every tool's name but only a few definitions: `true`, `false`, or `auto` where definitions take
@@ -115,26 +116,26 @@ class ModelConfig(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True)
     """Holds back a call that begins the same cycle again. See docs/guardrails.md#tool-loops."""
     loop_notes: Count = 1
     """How often the model is told of a loop, and may try again, before the request fails."""
-    polling_tools: tuple[str, ...] = ("*wait*", "*poll*", "*status*", "*output*", "*sleep*", "write_stdin")
+    polling_tools: tuple[Name, ...] = ("*wait*", "*poll*", "*status*", "*output*", "*sleep*", "write_stdin")
     """Patterns of the tools that wait for something, and so may rightly repeat."""
     max_polls: Count = 50
     """How often a cycle that waits or steps may run with the same results."""
     max_steps: Count | None = None
     """The most replies with calls since the last user message. The model must then answer in words."""
-    must_call: tuple[str, ...] = ()
+    must_call: tuple[Name, ...] = ()
     """Tools that must have succeeded before the model may answer in words. See
     docs/guardrails.md#calls-that-must-be-made."""
     on_missing_call: Literal["force", "error"] = "error"
     """For a tool of `must_call` that was never called: `error` tells the model, and then gives a 422; `force` makes
     the model call it, with arguments that it may have to make up."""
-    requires: dict[str, tuple[str, ...]] = field(default_factory=dict)
+    requires: dict[Name, tuple[Name, ...]] = field(default_factory=dict)
     """For each tool or pattern, the tools that must have succeeded before it. See docs/guardrails.md#calls-in-order."""
     on_unsupported_answer: Literal["warn", "error"] = "warn"
     """For an answer that names a file, address or code from nowhere: `warn` raises an alarm; `error` tells the model,
     and then gives a 422. See docs/rules.md#unsupported-answers."""
-    deny: tuple[str | CallRule, ...] = ()
+    deny: tuple[Name | CallRule, ...] = ()
     """Patterns of tools, or rules on their arguments, for calls that are never delivered. See docs/rules.md."""
-    approve: tuple[str | CallRule, ...] = ()
+    approve: tuple[Name | CallRule, ...] = ()
     """The same, for calls that wait for a person's consent. See docs/guardrails.md#consent."""
     approval_seconds: Seconds = 240
     """How long a call waits before it counts as refused. Keep it under `timeout_seconds`, and at about four minutes or
@@ -226,7 +227,7 @@ class Config(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     See docs/deployment.md#access."""
     allow_unauthenticated: bool = False
     """Allows listening beyond loopback with no key."""
-    allowed_hosts: tuple[str, ...] = ()
+    allowed_hosts: tuple[Name, ...] = ()
     """Further host names or patterns that a gateway with no keys answers to."""
     limits: Limits = Limits()
     """Bounds on requests and on stored responses."""

@@ -18,6 +18,14 @@ from rawgate.core.errors import ConfigError
 from rawgate.core.request import Json
 
 DEFAULT_OLLAMA = "http://127.0.0.1:11434"
+_VARIABLE = re.compile(r"\$\{(\w+)\}")
+# How shells and other tools name a variable. Taken as it stands, such text would be a key that anyone can guess.
+_OTHER_VARIABLE = re.compile(
+    r"""(?x)
+    \$\{ | \$\(.+\) | \{\{.+\}\} | \$env: | ^os\.environ/ | ^\{[A-Z_][A-Z0-9_]*\}$
+    | (?<![^\s'"=:/_-]) (\$[A-Za-z_]\w* | %[A-Za-z_]\w*%) (?![^\s'"/\\:@&.,-])
+    """
+)
 _UNITS = {"": 1, "kb": 10**3, "mb": 10**6, "gb": 10**9, "tb": 10**12, "kib": 2**10, "mib": 2**20, "gib": 2**30}
 
 
@@ -32,12 +40,16 @@ def load(
     path: Path | None = None, listen: str | None = None, backend: str | None = None, *, open_to_all: bool = False
 ) -> Config:
     """The file's config, or the default one, with the command line's values over it."""
-    data: Any = {}
-    folder = Path()
-    if path:
-        data = read_yaml(path) or {}
-        folder = path.parent
-    source = path or "the command line"
+    if path is None:
+        return _overridden({}, "the command line", Path(), listen, backend, open_to_all)
+    document = read_yaml(path, Config)
+    with document.naming_lines():
+        return _overridden(document.value or {}, path, path.parent, listen, backend, open_to_all)
+
+
+def _overridden(
+    data: Any, source: object, folder: Path, listen: str | None, backend: str | None, open_to_all: bool
+) -> Config:
     if not isinstance(data, dict):
         raise ConfigError(f"{source}: a config is a mapping with keys such as `backends` and `models`.")
     if listen:
@@ -123,9 +135,14 @@ def _expand(value: Any, source: object, at: str = "") -> Any:
         kept = {key: item for key, item in value.items() if item is not None or at == ".models"}
         return {str(key): _expand(item, source, f"{at}.{key}") for key, item in kept.items()}
     if isinstance(value, list):
-        return [_expand(item, source, at) for item in value]
+        return [_expand(item, source, f"{at}[{index}]") for index, item in enumerate(value)]
     if isinstance(value, str):
-        return re.sub(r"\$\{(\w+)\}", look_up, value)
+        if _OTHER_VARIABLE.search(_VARIABLE.sub("", value)):
+            raise ConfigError(
+                f'{source}: `{at[1:]}`: write an environment variable as "${{NAME}}". '
+                "If this text is meant as it stands, put it in such a variable."
+            )
+        return _VARIABLE.sub(look_up, value)
     return value
 
 

@@ -6,9 +6,8 @@ from typing import Annotated, Any, NamedTuple
 
 from msgspec import Meta, Struct
 
-from rawgate.core.documents import nearest
+from rawgate.core.documents import KeyPath, nearest
 
-KeyPath = tuple[str | int, ...]
 _TYPES = {"string": str, "integer": int, "float": float, "boolean": bool, "array": list, "object": dict}
 _NESTING = {"$one_of", "$all_of", "$not", "$includes"}  # their operands are patterns
 _SOURCES = ("user", "result", "none")

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
-from rawgate.core.documents import convert, nearest, read_yaml
+from rawgate.core.documents import Document, convert, nearest, read_yaml
 from rawgate.core.errors import ConfigError
 from rawgate.core.request import Json
 from rawgate.families.spec import Family
@@ -15,6 +15,16 @@ def data_folder(name: str) -> Path:
     return package / name if (package / name).is_dir() else package.parent.parent / name
 
 
+def yaml_files(folder: Path) -> list[Path]:
+    """With either suffix, in any case. Editors and macOS leave hidden files with such names, which are not YAML."""
+    found = (path for path in folder.iterdir() if path.suffix.lower() in (".yaml", ".yml"))
+    return sorted(path for path in found if not path.name.startswith("."))
+
+
+class _Spec(Family, frozen=True, kw_only=True):
+    extends: str | None = None
+
+
 class Library(Mapping[str, Family]):
     """Families by name. A user's spec replaces a built-in one of the same name, and may extend it."""
 
@@ -23,13 +33,10 @@ class Library(Mapping[str, Family]):
         for folder in (data_folder("parsers"), *folders):
             if not folder.is_dir():
                 raise ConfigError(f"{folder}: the family folder does not exist.")
-            for path in sorted([*folder.glob("*.yaml"), *folder.glob("*.yml")]):
-                if not path.stem.endswith(".cases"):
-                    self._files.setdefault(path.stem, []).append(path)
-        self._families = {
-            name: convert(self._resolve(paths[-1], ()) | {"name": name}, Family, paths[-1])
-            for name, paths in sorted(self._files.items())
-        }
+            for path in yaml_files(folder):
+                if not path.stem.lower().endswith(".cases"):
+                    self._add(path)
+        self._families = {name: self._load(name) for name in sorted(self._files)}
 
     def __getitem__(self, name: str) -> Family:
         return self._families[name]
@@ -43,8 +50,19 @@ class Library(Mapping[str, Family]):
     def path(self, name: str) -> Path:
         return self._files[name][-1]
 
-    def _resolve(self, path: Path, children: tuple[Path, ...]) -> Json:
-        spec = read_yaml(path)
+    def _add(self, path: Path) -> None:
+        others = self._files.setdefault(path.stem, [])
+        if others and others[-1].parent == path.parent and others[-1] != path:
+            raise ConfigError(f"{path}: {others[-1].name} in the same folder has this family's name too. Remove one.")
+        others.append(path)
+
+    def _load(self, name: str) -> Family:
+        document = read_yaml(self.path(name), _Spec)
+        with document.naming_lines():
+            return convert(self._resolve(document, ()) | {"name": name}, Family, document.path)
+
+    def _resolve(self, document: Document, children: tuple[Path, ...]) -> Json:
+        path, spec = document.path, document.value
         if not isinstance(spec, dict):
             raise ConfigError(f"{path}: a family spec is a mapping with keys such as `stop` and `call`.")
         if isinstance(spec.get("template"), str):
@@ -56,7 +74,7 @@ class Library(Mapping[str, Family]):
             raise ConfigError(f"{path}: `extends`: no family is named `{parent}`. {nearest(str(parent), self._files)}")
         if candidates[-1] in children:
             raise ConfigError(f"{path}: `extends`: `{parent}` extends this family in turn.")
-        inherited = self._resolve(candidates[-1], (*children, path))
+        inherited = self._resolve(read_yaml(candidates[-1], _Spec), (*children, path))
         if parent != path.stem:
             inherited.pop("detect", None)  # or a variant would always tie with its parent
         if isinstance(spec.get("variables"), dict):

@@ -5,7 +5,8 @@ from typing import Any
 
 import msgspec
 
-from rawgate.core.patterns import KeyPath, fits, is_test
+from rawgate.core.documents import KeyPath
+from rawgate.core.patterns import fits, is_test
 
 NOT_JSON = object()  # fits no shape
 

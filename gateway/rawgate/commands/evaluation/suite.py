@@ -8,13 +8,12 @@ from typing import Any
 from msgspec import UNSET
 
 from rawgate.commands.evaluation.answers import answer_mistakes
-from rawgate.commands.evaluation.sources import Document, documents
+from rawgate.commands.evaluation.sources import documents
 from rawgate.commands.evaluation.task import Task
 from rawgate.core import patterns
 from rawgate.core.chat_reply import Message
-from rawgate.core.documents import convert, nearest
+from rawgate.core.documents import Document, KeyPath, convert, nearest
 from rawgate.core.errors import ConfigError
-from rawgate.core.patterns import KeyPath
 from rawgate.core.request import Json
 from rawgate.schemas.checker import checker_for
 from rawgate.schemas.limits import SchemaError

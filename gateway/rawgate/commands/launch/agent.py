@@ -41,7 +41,7 @@ def names() -> list[str]:
 def find(name: str) -> Agent:
     for known in names():
         path = _FOLDER / f"{known}.yaml"
-        agent = convert(read_yaml(path), Agent, path)
+        agent = convert(read_yaml(path, Agent).value, Agent, path)
         if name.lower() in (known, *agent.aliases):
             return agent
     raise ConfigError(f"No agent is named `{name}`. {nearest(name, names())}")
