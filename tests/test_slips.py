@@ -81,6 +81,7 @@ def test_names_and_secrets_keep_their_spelling(saved):
         "m: {requires: {a: ['b, c']}}",
         "m: {keys: ['a, b']}",
         "m: {backend: 'local, spare'}",
+        "m: {sampling:{top_k: 5}}",
         "3.10: {context: lots}",
     ],
 )
@@ -122,6 +123,10 @@ def test_a_secret_from_the_environment_may_look_like_anything(saved, monkeypatch
 
 def test_a_secret_that_lacks_its_space_is_not_repeated(saved):
     assert "hunter2" not in refusal(load, saved("backends: {a: {url: box, api_key:hunter2}}"))
+
+
+def test_a_setting_that_slipped_out_of_its_entry_is_no_model(saved):
+    assert "line 2: `models`: a key" in refusal(load, saved("models: {m: {model: a}, context:32768}"))
 
 
 def test_a_second_document_is_refused(saved):

@@ -32,6 +32,7 @@ _HINTS = {
     r"^```": "Remove the Markdown fence.",
     r"^ *\t": "Indent with spaces, not tabs.",
     r"(^|:) *\xa0": "Replace the no-break space with a plain one.",
+    r"\w:[\[{,}]": "Put a space after the colon.",
 }
 
 
@@ -173,7 +174,7 @@ class _Reader:
             if key.value == "<<":
                 merged = self._merged(item, inner, types) | merged
                 continue
-            if node.flow_style and self._lacks_colon(key, item) and not _holds_entries(types):
+            if node.flow_style and self._lacks_colon(key, item) and not _names_entry(key.value, types):
                 problem = (
                     "a key in these braces has no value. Put a space after each colon, write numbers as 32768 or 0.7, "
                     "and put text that holds a comma in quotes."
@@ -233,9 +234,10 @@ def _has(types: Types, kind: type[inspect.Type]) -> bool:
     return any(isinstance(each, kind) for each in types)
 
 
-def _holds_entries(types: Types) -> bool:
-    """There a name may stand alone, as in `models: {qwen3:8b, phi4}`."""
-    return _has(_value_types(types, ""), inspect.StructType)
+def _names_entry(key: str, types: Types) -> bool:
+    """Such a name may stand alone, as in `models: {qwen3:8b, phi4}`. One of the entry's own keys has slipped out."""
+    entry = _value_types(types, "")
+    return _has(entry, inspect.StructType) and not key.isdigit() and not _value_types(entry, key.partition(":")[0])
 
 
 def syntax_hint(text: str, line: int) -> str:
