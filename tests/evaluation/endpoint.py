@@ -22,6 +22,7 @@ class Scripted:
     def __init__(self):
         self.script, self.url = lambda _: says("yes"), ""
         self.requests, self.headers, self.loaded = [], [], set()
+        self.pages = {}
         self.most_loaded, self.unloads, self.outage = 0, True, None
 
     def play(self, *replies):
@@ -39,6 +40,8 @@ class Scripted:
             if self.unloads and body["keep_alive"] == 0:
                 self.loaded.discard(body["model"])
             return 200, {}
+        if path != "/v1/chat/completions":
+            return (200, self.pages[path]) if path in self.pages else (404, {})
         self.loaded.add(body["model"])
         self.most_loaded = max(self.most_loaded, len(self.loaded))
         if body.get("max_tokens") == 1:

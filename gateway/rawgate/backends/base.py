@@ -26,6 +26,7 @@ class Listing(Struct, frozen=True):
     remote: bool = False  # its prompts would leave the machine
     size: int = 0  # of its weights, in bytes
     modified: str = ""  # RFC 3339
+    tracks_weights: bool = False  # other weights always give another revision, even after a restart of the gateway
 
 
 class Card(Struct, frozen=True, kw_only=True):

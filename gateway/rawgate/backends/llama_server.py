@@ -85,7 +85,9 @@ class LlamaServer(Backend):
         models = await self._models()
         # A restart under the same name may bring another file, template or window, and does bring a new media marker.
         launch = await _props(self.http, models[0].id, autoload="false") if len(models) == 1 else None
-        return [Listing(model.id, hashlib.sha256(repr((model.meta, launch)).encode()).hexdigest()) for model in models]
+        tracks = launch is not None and launch.media_marker != "<__media__>"
+        revisions = {model.id: hashlib.sha256(repr((model.meta, launch)).encode()).hexdigest() for model in models}
+        return [Listing(name, revision, tracks_weights=tracks) for name, revision in revisions.items()]
 
     async def describe(self, name: str, *, fully: bool = False) -> Card:
         return await self._card(name, await _props(self.http, name, autoload="false"))

@@ -101,7 +101,9 @@ class Ollama(Backend):
         tags = [await self._serving(same) for same in rows.values()]
         # An upgrade can change how markers survive, so it counts as a new revision of every model.
         return [
-            Listing(tag.name, f"{tag.digest} {version}", bool(tag.remote_host), tag.size, tag.modified_at)
+            Listing(
+                tag.name, f"{tag.digest} {version}", bool(tag.remote_host), tag.size, tag.modified_at, bool(tag.digest)
+            )
             for tag in tags
         ]
 

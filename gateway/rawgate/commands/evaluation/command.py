@@ -48,7 +48,8 @@ def evaluate(plan: Plan, endpoint: Endpoint, files: Files, fresh: bool, min_pass
         log.print(f"The earlier results are now in {old}.")
     with closing(endpoint), results.appending(files.results) as store:
         try:
-            report = build(plan, store.saved, run(plan, endpoint, store, log))
+            stopped = run(plan, endpoint, store, log, strictly=min_pass is not None)
+            report = build(plan, store.saved, stopped)
         except KeyboardInterrupt:
             log.print(f"Stopped. The trials so far are in {files.results}; the same command resumes.")
             return 130

@@ -7,6 +7,7 @@ import httpx
 import msgspec
 from msgspec import Struct
 
+from rawgate.commands.evaluation.origin import Origin, find_origin
 from rawgate.core.chat_reply import Body, Choice, Usage
 from rawgate.core.request import Json
 
@@ -67,6 +68,17 @@ class Endpoint:
                 self._ask(body | {"max_completion_tokens": 256})
         except Refused as error:
             raise Unavailable(f"{self.url} cannot run {model} even on a one-word prompt: {error}") from None
+
+    def origin(self, model: str) -> Origin:
+        return find_origin(self._get, model)
+
+    def _get(self, path: str) -> Json:
+        """Empty where the server has no such route."""
+        with suppress(httpx.HTTPError, msgspec.MsgspecError, UnicodeDecodeError):
+            response = self._http.get(path, headers={"cache-control": "no-cache"}, timeout=10)
+            if response.is_success:
+                return msgspec.json.decode(response.content, type=Json)
+        return {}
 
     def unload(self, model: str) -> bool:
         """False if the server still lists the model as loaded. Only Ollama's API can unload one."""

@@ -35,24 +35,33 @@ class _Line(Struct):
     digest: str
     trial: int
     transcript: Transcript
+    origin: str = ""  # a digest of what served it; empty where that is unknown
 
 
 class Results:
-    def __init__(self, file: FileIO, saved: dict[Key, Transcript]) -> None:
-        self._file, self.path, self.saved = file, file.name, saved
+    def __init__(self, file: FileIO, lines: dict[Key, _Line]) -> None:
+        self._file, self.path = file, file.name
+        self.saved = {key: line.transcript for key, line in lines.items()}
+        self.origins = {key: line.origin for key, line in lines.items()}
 
-    def add(self, key: Key, transcript: Transcript) -> None:
-        rest = memoryview(msgspec.json.encode(_Line(VERSION, *key, transcript)) + b"\n")
+    def forget(self, key: Key) -> None:
+        """For this run only. The line stays in the file, where a later one overrides it."""
+        del self.saved[key], self.origins[key]
+
+    def add(self, key: Key, transcript: Transcript, origin: str = "") -> None:
+        rest = memoryview(msgspec.json.encode(_Line(VERSION, *key, transcript, origin)) + b"\n")
         with writing(self.path):
             while rest:
                 rest = rest[self._file.write(rest) :]
             os.fsync(self._file.fileno())
         self.saved[key] = transcript
+        self.origins[key] = origin
 
 
 def read(path: Path) -> dict[Key, Transcript]:
     """Safe while a run is writing."""
-    return _parse(path.read_bytes(), path)[0] if path.exists() else {}
+    lines = _parse(path.read_bytes(), path)[0] if path.exists() else {}
+    return {key: line.transcript for key, line in lines.items()}
 
 
 @contextmanager
@@ -81,9 +90,9 @@ def set_aside(path: Path) -> Path | None:
         return path.rename(next(name for name in names if not name.exists()))
 
 
-def _parse(data: bytes, path: Path) -> tuple[dict[Key, Transcript], int]:
+def _parse(data: bytes, path: Path) -> tuple[dict[Key, _Line], int]:
     """Also gives the length without a last line that was torn."""
-    saved: dict[Key, Transcript] = {}
+    saved: dict[Key, _Line] = {}
     lines = data.split(b"\n")
     for number, text in enumerate(lines, 1):
         if not text.strip():
@@ -100,7 +109,7 @@ def _parse(data: bytes, path: Path) -> tuple[dict[Key, Transcript], int]:
                 f"{path}, line {number}: not a result of format version {VERSION}. "
                 "Remove that line, or name another file with --results."
             )
-        saved[Key(line.endpoint, line.model, line.task, line.digest, line.trial)] = line.transcript
+        saved[Key(line.endpoint, line.model, line.task, line.digest, line.trial)] = line
     return saved, len(data)
 
 

@@ -7,6 +7,7 @@ from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeRemainingColumn
 
 from rawgate.commands.evaluation.endpoint import Endpoint, Unavailable
+from rawgate.commands.evaluation.origin import Origin
 from rawgate.commands.evaluation.results import Key, Results
 from rawgate.commands.evaluation.task import Task
 from rawgate.commands.evaluation.trial import attempt
@@ -25,8 +26,11 @@ class Plan:
         return [Key(self.url, model, task.id, digest, trial) for trial in range(1, self.k + 1)]
 
 
-def run(plan: Plan, endpoint: Endpoint, results: Results, console: Console) -> dict[str, str]:
-    """Gives the reason for each model that could not finish."""
+def run(plan: Plan, endpoint: Endpoint, results: Results, console: Console, *, strictly: bool) -> dict[str, str]:
+    """Gives the reason for each model that could not finish. A strict run reuses no trial of unproven origin."""
+    origins = {model: endpoint.origin(model) for model in plan.models}
+    for model, origin in origins.items():
+        _forget_stale(model, origin, plan, results, console, strictly)
     todo = {
         model: [(task, key) for task in plan.tasks for key in plan.keys(model, task) if key not in results.saved]
         for model in plan.models
@@ -42,11 +46,37 @@ def run(plan: Plan, endpoint: Endpoint, results: Results, console: Console) -> d
                 if trials:
                     _make_ready(model, plan, endpoint, console)
                 for task, key in trials:
-                    results.add(key, attempt(task, model, endpoint))
+                    transcript = attempt(task, model, endpoint)
+                    _require_unchanged(model, origins[model], endpoint)
+                    results.add(key, transcript, origins[model].digest)
                     progress.advance(bar)
             except Unavailable as error:
                 stopped[model] = str(error)
     return stopped
+
+
+def _forget_stale(model: str, origin: Origin, plan: Plan, results: Results, console: Console, strictly: bool) -> None:
+    saved = {key: results.origins[key] for task in plan.tasks for key in plan.keys(model, task) if key in results.saved}
+    stale = [key for key, digest in saved.items() if not origin.admits(digest, strictly=strictly)]
+    unproven = [key for key, digest in saved.items() if not origin.admits(digest, strictly=True)]
+    for key in stale:
+        results.forget(key)
+    if stale:
+        cause = "--min-pass needs proof that the same weights and settings served them"
+        if any(not origin.admits(saved[key], strictly=False) for key in stale):
+            cause = "the model, its server or its settings have changed"
+        console.print(f"{model}: {len(stale)} saved trials run again, since {cause}.")
+    if reused := len(unproven) - len(stale):
+        console.print(f"{model}: nothing shows that {reused} saved trials came from the weights that are served now.")
+
+
+def _require_unchanged(model: str, origin: Origin, endpoint: Endpoint) -> None:
+    """Or one score would mix two models."""
+    if not origin.tracks_weights:
+        return
+    now = endpoint.origin(model)
+    if now.tracks_weights and now != origin:
+        raise Unavailable(f"{endpoint.url} changed the model, its server or its settings during the run.")
 
 
 def _make_ready(model: str, plan: Plan, endpoint: Endpoint, console: Console) -> None:

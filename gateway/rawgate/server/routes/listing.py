@@ -1,5 +1,6 @@
 """Routes that describe the gateway: its models, and whether it is up and ready."""
 
+import asyncio
 from functools import partial
 
 from starlette.requests import Request
@@ -8,14 +9,24 @@ from starlette.routing import Route
 from rawgate.core.errors import BackendUnavailable
 from rawgate.core.request import Json
 from rawgate.models.catalog import Catalog
+from rawgate.models.fingerprint import Fingerprints
 from rawgate.server.routes.shared import JsonReply, allowed_route, rows_of
 
 
 def routes(catalog: Catalog) -> list[Route]:
+    fingerprints = Fingerprints(catalog)
+
     async def describe(request: Request, name: str) -> Json:
         route = await allowed_route(catalog, request, name)
         window = await catalog.known_window(route)
-        return {"id": name, "object": "model", "created": 0, "owned_by": route.upstream.name, "max_model_len": window}
+        return {
+            "id": name,
+            "object": "model",
+            "created": 0,
+            "owned_by": route.upstream.name,
+            "max_model_len": window,
+            "rawgate": fingerprints.of(route),
+        }
 
     async def models(request: Request) -> JsonReply:
         data = await rows_of(await catalog.names(), partial(describe, request))
@@ -24,7 +35,11 @@ def routes(catalog: Catalog) -> list[Route]:
         return JsonReply({"object": "list", "data": data})
 
     async def model(request: Request) -> JsonReply:
-        return JsonReply(await describe(request, request.path_params["name"]))
+        name = request.path_params["name"]
+        if "no-cache" in request.headers.get("cache-control", ""):  # the model may just have been replaced
+            route = await allowed_route(catalog, request, name)
+            await asyncio.gather(*(upstream.refreshed() for upstream, _ in route.hosts))
+        return JsonReply(await describe(request, name))
 
     async def root(_: Request) -> JsonReply:
         """For a person who opens the base URL to see whether it is right."""
