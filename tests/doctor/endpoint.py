@@ -6,6 +6,7 @@ import json
 from aiohttp import web
 
 WINDOW = 4096
+IMAGE_TOKENS = 64
 HERMES = '<tool_call>\n{"name": "get_weather", "arguments": {"city": "Paris"}}\n</tool_call>'
 
 
@@ -18,8 +19,12 @@ def words(value):
 
 
 class Endpoint:
-    def __init__(self, *quirks, says=None, key=None, routes=None, intercept=None):
-        """`says` is the model's text in place of a call. `intercept` may answer a request in the endpoint's stead."""
+    def __init__(self, *quirks, says=None, key=None, routes=None, intercept=None, rewrite=list):
+        """`says` is the model's text in place of a call. `intercept` may answer a request in the endpoint's stead.
+
+        `rewrite` gives the messages that reach the model, as a proxy or a template would leave them.
+        """
+        self.rewrite = rewrite
         self.quirks, self.says, self.key, self.intercept = set(quirks), says, key, intercept
         self.routes = {"/v1/models": {"data": [{"id": "m", "max_model_len": WINDOW}]}} if routes is None else routes
         self.url, self.requests, self.keys = "", [], set()
@@ -56,7 +61,8 @@ class Endpoint:
         tools = [] if "drops tools" in self.quirks else body.get("tools", [])
         if "names only" in self.quirks:
             tools = [tool["function"]["name"] for tool in tools] * 5
-        return words([message for message in body["messages"] if message["role"] not in lost]) + words(tools)
+        kept = [message for message in self.rewrite(body["messages"]) if message["role"] not in lost]
+        return words(kept) + words(tools) + IMAGE_TOKENS * json.dumps(kept).count("data:image")
 
     def _message(self, body):
         """The message, and why it ended."""

@@ -3,7 +3,8 @@ from aiohttp import web
 
 from doctor.endpoint import HERMES, WINDOW, Endpoint, error, words
 
-COUNTED = {"counts", "tool_definitions", "tool_result", "overflow"}
+PARTS = {"system_text", "earlier_turns", "past_calls", "earlier_results", "reasoning", "image"}
+COUNTED = {"counts", "tool_definitions", "tool_result", "overflow", *PARTS}
 
 
 def having(checks, verdict):
@@ -12,7 +13,7 @@ def having(checks, verdict):
 
 def test_a_sound_endpoint_passes_every_check_with_tiny_generations(examine):
     status, checks = examine(endpoint := Endpoint())
-    assert (status, len(checks), having(checks, "ok")) == (0, 11, set(checks))
+    assert (status, len(checks), having(checks, "ok")) == (0, 17, set(checks))
     assert checks["tool_result"]["evidence"] == {"as_tool": 400, "as_user": 400}
     assert {request["max_tokens"] for request in endpoint.requests} == {1, 64}
 
@@ -21,7 +22,7 @@ def test_a_sound_endpoint_passes_every_check_with_tiny_generations(examine):
     ("quirk", "faults"),
     [
         ("drops tool role", {"tool_result"}),
-        ("drops system role", {"many_tools"}),
+        ("drops system role", {"system_text", "many_tools"}),
         ("drops tools", {"tool_definitions"}),
         ("names only", {"tool_definitions"}),
         ("truncates", {"overflow"}),

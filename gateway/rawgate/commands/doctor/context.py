@@ -2,7 +2,7 @@
 
 import secrets
 
-from rawgate.commands.doctor import payloads
+from rawgate.commands.doctor import histories, payloads
 from rawgate.commands.doctor.client import accepted
 from rawgate.commands.doctor.probe import ENOUGH, NO_COUNT, Probe, refusal_of
 from rawgate.commands.doctor.replies import Reply
@@ -47,7 +47,7 @@ async def tool_result(probe: Probe) -> Result:
 async def _tool_result(probe: Probe, fields: Json) -> Result:
     sizes = []
     for text in ("Notes:", f"Notes: {payloads.filler(probe.words)}"):
-        if (reply := await probe.client.count(payloads.with_result(text) | fields)).refused:
+        if (reply := await probe.client.count({"messages": histories.result(text)} | fields)).refused:
             return refusal_of("a history with a tool result", reply)
         sizes.append(probe.tokens(reply))
     gain = sizes[1] - sizes[0]
@@ -78,7 +78,9 @@ async def tool_definitions(probe: Probe) -> Result:
 async def overflow(probe: Probe) -> Result:
     window = probe.layer.window
     for words in (window + window // 4 + 256,) if window else _BLIND_WORDS:
-        if (reply := await probe.client.count(payloads.with_early_turn(words))).status != 413:
+        # A server drops or refuses an early turn without computing it. A long last turn would be cut and computed.
+        reply = await probe.client.count({"messages": histories.earlier_question(payloads.filler(words))})
+        if reply.status != 413:
             break
     return _judge_overflow(probe, reply, words)
 

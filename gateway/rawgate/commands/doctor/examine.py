@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from msgspec import structs
 
-from rawgate.commands.doctor import calls, context, control, ollama, payloads
+from rawgate.commands.doctor import calls, context, control, ollama, parts, payloads
 from rawgate.commands.doctor.client import Client
 from rawgate.commands.doctor.probe import Probe
 from rawgate.commands.doctor.remedies import remedy
@@ -26,8 +26,12 @@ class Check(NamedTuple):
 # Later checks use what earlier ones found. The over-long prompt is last, as the one most likely to time out.
 CHECKS = {
     "counts": Check("Token counts", context.counts),
+    "system_text": Check("System text", parts.system_text),
+    "earlier_turns": Check("Earlier turns", parts.earlier_turns),
     "tool_definitions": Check("Tool definitions", context.tool_definitions),
     "tool_result": Check("Text as tool / as user", context.tool_result),
+    "past_calls": Check("Past calls", parts.past_calls, needs_tools=True),
+    "earlier_results": Check("Earlier results", parts.earlier_results, needs_tools=True),
     "one_tool": Check("Call, one tool", calls.one_tool, needs_tools=True),
     "many_tools": Check("Call, many tools", calls.many_tools, needs_tools=True),
     "required_call": Check("tool_choice: required", calls.required_call, needs_tools=True),
@@ -35,6 +39,8 @@ CHECKS = {
     "no_call": Check("tool_choice: none", calls.no_call, needs_tools=True),
     "schema": Check("Response schema", calls.schema),
     "streaming": Check("Streaming", streaming),
+    "reasoning": Check("Reasoning sent back", parts.reasoning, needs_tools=True),
+    "image": Check("Image", parts.image),
     "overflow": Check("Over-long prompt", context.overflow),
 }
 _HINTS = {
@@ -64,7 +70,7 @@ async def examine(
             elif not layer.error:
                 layer.kind = await recognise(client)
                 layer.window = await read_window(client, layer.kind) or window
-                await _run_checks(Probe(client, layer, library), progress)
+                await _run_checks(Probe(client, layer, library, layers), progress)
         for name, fault in layer.having("fault").items():
             layer.checks[name] = structs.replace(fault, remedy=remedy(name, layer, layers))
         layers.append(layer)

@@ -49,18 +49,6 @@ def clock() -> Json:
     return _tool(CLOCK, "Get the time.", "zone", {"description": "The time zone.", "enum": ["UTC", "CET"]})
 
 
-def with_result(text: str) -> Json:
-    call_id = "a1b2c3d4e"  # some templates accept only nine letters and digits
-    call = {"id": call_id, "type": "function", "function": {"name": WEATHER, "arguments": '{"city": "Paris"}'}}
-    called = {"role": "assistant", "content": "", "tool_calls": [call]}
-    return {"messages": [user(ASK_WEATHER), called, {"role": "tool", "tool_call_id": call_id, "content": text}]}
-
-
-def with_early_turn(words: int) -> Json:
-    """A server drops or refuses an early turn without computing it. A long last turn would be cut and computed."""
-    return {"messages": [user(filler(words)), {"role": "assistant", "content": "Noted."}, user(ASK_WORD)]}
-
-
 def one_tool() -> Json:
     return asking(ASK_WEATHER, weather())
 

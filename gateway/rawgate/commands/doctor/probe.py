@@ -1,10 +1,11 @@
 """What the checks of one layer share."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from rawgate.commands.doctor.client import Client, accepted
 from rawgate.commands.doctor.replies import Reply
-from rawgate.commands.doctor.results import CannotTell, Layer, Result
+from rawgate.commands.doctor.results import CannotTell, Layer, Result, Verdict
 from rawgate.families.library import Library
 
 ENOUGH = 0.9  # of the tokens that were sent; the joins between texts account for the rest
@@ -17,6 +18,7 @@ class Probe:
     client: Client
     layer: Layer
     library: Library
+    inner: Sequence[Layer] = ()  # those between this layer and the model
     doubt: str = ""  # why its counts prove nothing
     gain: int = 0  # the tokens that `words` of filler add to a user's message
     one_tool: Reply | None = None
@@ -38,6 +40,9 @@ class Probe:
 
     def passed(self, check: str) -> bool:
         return self.layer.checks[check].verdict == "ok"
+
+    def inner_verdicts(self, check: str) -> set[Verdict]:
+        return {layer.checks[check].verdict for layer in self.inner if check in layer.checks}
 
     @property
     def takes_tools(self) -> bool:

@@ -17,7 +17,22 @@ _CONTROL_TOKENS = (
     "Use weights whose tokenizer has these as control tokens, or put rawgate in front of llama-server or vLLM, "
     "to which it sends their ids."
 )
-_TEMPLATE_CHECKS = ("template", "tool_result", "tool_definitions", "one_tool", "many_tools")
+_OTHERS = {
+    "streaming": f"Turn off streaming in the agent, or {_GATEWAY}.",
+    "image": "Use a model with vision, and have every layer pass a message's parts on as they are.",
+}
+_TEMPLATE_CHECKS = (
+    "template",
+    "system_text",
+    "earlier_turns",
+    "past_calls",
+    "earlier_results",
+    "reasoning",
+    "tool_result",
+    "tool_definitions",
+    "one_tool",
+    "many_tools",
+)
 
 
 def remedy(check: str, layer: Layer, inner: list[Layer]) -> str:
@@ -25,11 +40,11 @@ def remedy(check: str, layer: Layer, inner: list[Layer]) -> str:
     if check == "control_tokens":
         return _CONTROL_TOKENS
     behind = inner[-1].checks.get(check) if inner else None
-    # rawgate bypasses the chat API of the server behind it, and a model server has nothing behind it.
-    if behind and layer.kind == "endpoint":
+    # rawgate bypasses the chat API behind it. A proxy that passes every route on looks like the server behind it.
+    if behind and layer.kind in ("endpoint", "llama-swap", inner[-1].kind):
         if behind.verdict == "fault":
             return f"Layer {len(inner)} has the same fault. Mend that first, and probe again."
-        if behind.verdict == "ok":
+        if behind.verdict in ("ok", "refused"):
             return (
                 f"Layer {len(inner)} gets this right. Upgrade or bypass this one, or have it pass requests as they are."
             )
@@ -42,6 +57,6 @@ def remedy(check: str, layer: Layer, inner: list[Layer]) -> str:
         return _OVERFLOW.get(layer.kind, f"Turn off its truncation, or {_GATEWAY}.")
     if layer.kind == "rawgate":
         return _TEMPLATE["rawgate"]
-    if check == "streaming":
-        return f"Turn off streaming in the agent, or {_GATEWAY}."
-    return f"Check each reply in the agent, or {_GATEWAY}, which enforces `tool_choice` and schemas."
+    return _OTHERS.get(
+        check, f"Check each reply in the agent, or {_GATEWAY}, which enforces `tool_choice` and schemas."
+    )

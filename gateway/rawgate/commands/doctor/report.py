@@ -7,8 +7,9 @@ from rich.padding import Padding
 from rich.table import Table
 from rich.text import Text
 
+from rawgate.commands.doctor.blame import first_faulty, reaching
 from rawgate.commands.doctor.examine import CHECKS
-from rawgate.commands.doctor.results import Layer, Result, Verdict, exit_status, first_faulty
+from rawgate.commands.doctor.results import Layer, Result, Verdict, exit_status
 
 _TITLES = {name: check.title for name, check in CHECKS.items()}
 _TITLES["control_tokens"] = "Control tokens"
@@ -35,8 +36,8 @@ def show(layers: list[Layer], console: Console) -> None:
         console.print(_table(layers))
     for number, layer in enumerate(layers, 1):
         console.print()
-        console.print(Text(_headline(number, layer, number == first_faulty(layers)), "bold"))
-        if lines := _explanation(layer):
+        console.print(Text(_headline(layers, number), "bold"))
+        if lines := _explanation(layer, reaching(layers, number)):
             grid = Table.grid(padding=(0, 2))
             grid.add_column(no_wrap=True)
             grid.add_column(overflow="fold")
@@ -68,10 +69,17 @@ def _cell(result: Result) -> Table:
     return cell
 
 
-def _headline(number: int, layer: Layer, first: bool) -> str:
+def _headline(layers: list[Layer], number: int) -> str:
+    layer = layers[number - 1]
+    if number == first_faulty(layers):
+        faulty = "is the first that loses something."
+    elif reaching(layers, number):
+        faulty = "has faults too."
+    else:
+        faulty = "has faults, but a later layer makes up for them."
     endings = {
         "sound": "is sound.",
-        "faulty": "is the first that loses something." if first else "has faults too.",
+        "faulty": faulty,
         "inconclusive": "showed no fault, but some checks could not tell.",
         "unreachable": "could not be probed.",
     }
@@ -79,12 +87,13 @@ def _headline(number: int, layer: Layer, first: bool) -> str:
     return f"Layer {number} ({kind}{layer.url}) {endings[layer.state]}"
 
 
-def _explanation(layer: Layer) -> list[tuple[str, str]]:
+def _explanation(layer: Layer, unrepaired: list[str]) -> list[tuple[str, str]]:
     lines = [("Error", layer.error)] if layer.error else []
-    faults = layer.having("fault").values()
+    faults = [layer.checks[name] for name in unrepaired]
     for remedy in dict.fromkeys(fault.remedy for fault in faults):
         lines += [("Fault", fault.detail) for fault in faults if fault.remedy == remedy]
         lines.append(("Remedy", remedy))
+    lines += [("Made up for", fault.detail) for name, fault in layer.having("fault").items() if name not in unrepaired]
     lines += [("Could not tell", text) for text in _by_detail(layer.having("unknown"))]
     lines += [("Refused", text) for text in _by_detail(layer.having("refused"))]
     if untested := [_TITLES[name] for name in layer.having("model")]:

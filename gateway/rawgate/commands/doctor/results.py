@@ -45,11 +45,6 @@ class CannotTell(Exception):
         self.result = Result("unknown", summary, detail)
 
 
-def first_faulty(layers: list[Layer]) -> int | None:
-    """Counted from 1."""
-    return next((number for number, layer in enumerate(layers, 1) if layer.state == "faulty"), None)
-
-
 def exit_status(layers: list[Layer]) -> int:
     states = {layer.state for layer in layers}
     if states == {"sound"}:
