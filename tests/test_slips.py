@@ -82,6 +82,10 @@ def test_names_and_secrets_keep_their_spelling(saved):
         "m: {keys: ['a, b']}",
         "m: {backend: 'local, spare'}",
         "m: {sampling:{top_k: 5}}",
+        "m: {deny: [{tool: 'a;b'}]}",
+        "m: {deny: [{tool: a, arguments: {country: NO}}]}",
+        "m: {deny: [{tool: a, arguments: {amount: {$above: 1,000}}}]}",
+        "m: {deny: [{tool: a, arguments: {amount: {$above: }}}]}",
         "3.10: {context: lots}",
     ],
 )
@@ -89,7 +93,7 @@ def test_a_slip_in_an_entry_names_its_line(saved, text):
     assert "c.yaml, line 4: " in refusal(load, saved(f"models:\n  other: {{}}\n  {text}\ncapture: true"))
 
 
-@pytest.mark.parametrize("key", ["approve", "tools", "must_call", "polling_tools", "aliases"])
+@pytest.mark.parametrize("key", ["approve", "deny", "tools", "must_call", "polling_tools", "aliases"])
 @pytest.mark.parametrize(
     "item", ["a_*, b_*", "'a_*, b_*'", "a,b", "a; b", "a|b", "a b", "'a_* b_*'", "a\n      - b", "“a_*”", "|\n      a"]
 )
@@ -127,6 +131,12 @@ def test_a_secret_that_lacks_its_space_is_not_repeated(saved):
 
 def test_a_setting_that_slipped_out_of_its_entry_is_no_model(saved):
     assert "line 2: `models`: a key" in refusal(load, saved("models: {m: {model: a}, context:32768}"))
+
+
+def test_the_arguments_of_a_rule_are_read_as_they_stand(saved):
+    arguments = "{line: {$contains: $HOME}, cc: {$equals: null}, zip: 0150, amount: {$above: 1_000}}"
+    [rule] = load(saved(f"defaults: {{deny: [{{tool: a, arguments: {arguments}}}]}}")).defaults.deny
+    assert list(rule.arguments.values()) == [{"$contains": "$HOME"}, {"$equals": None}, "0150", {"$above": 1000}]
 
 
 def test_a_second_document_is_refused(saved):

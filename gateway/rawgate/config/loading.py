@@ -12,6 +12,7 @@ from msgspec import structs
 
 from rawgate.config.keys import BACKEND_TEMPLATE, BackendConfig, Config, ModelConfig, NamedKey, TraceConfig
 from rawgate.config.profiles import PROFILES
+from rawgate.core import scalars
 from rawgate.core.addresses import base_url, host_and_port, is_loopback
 from rawgate.core.documents import convert, nearest, read_yaml
 from rawgate.core.errors import ConfigError
@@ -42,7 +43,7 @@ def load(
     """The file's config, or the default one, with the command line's values over it."""
     if path is None:
         return _overridden({}, "the command line", Path(), listen, backend, open_to_all)
-    document = read_yaml(path, Config)
+    document = read_yaml(path, Config, scalars.unambiguous)
     with document.naming_lines():
         return _overridden(document.value or {}, path, path.parent, listen, backend, open_to_all)
 
@@ -132,12 +133,14 @@ def _expand(value: Any, source: object, at: str = "") -> Any:
         return os.environ[match[1]]
 
     if isinstance(value, dict):
-        kept = {key: item for key, item in value.items() if item is not None or at == ".models"}
+        # A model needs no settings, and a rule's test may be for null.
+        kept = {key: item for key, item in value.items() if item is not None or at == ".models" or "$" in str(key)}
         return {str(key): _expand(item, source, f"{at}.{key}") for key, item in kept.items()}
     if isinstance(value, list):
         return [_expand(item, source, f"{at}[{index}]") for index, item in enumerate(value)]
     if isinstance(value, str):
-        if _OTHER_VARIABLE.search(_VARIABLE.sub("", value)):
+        is_pattern = "].arguments." in at  # a rule may well look for `$HOME`
+        if not is_pattern and _OTHER_VARIABLE.search(_VARIABLE.sub("", value)):
             raise ConfigError(
                 f'{source}: `{at[1:]}`: write an environment variable as "${{NAME}}". '
                 "If this text is meant as it stands, put it in such a variable."

@@ -93,9 +93,9 @@ def read_lines(path: Path) -> str:
     return re.sub("(?m)^\ufeff", "", text)
 
 
-def read_yaml(path: Path, kind: type) -> Document:
+def read_yaml(path: Path, kind: type, untyped: Callable[[str], Any] = scalars.as_yaml) -> Document:
     """A file of one document, which is to be converted to `kind`."""
-    found = yaml_documents(read_lines(path), path, (kind,), scalars.as_yaml)
+    found = yaml_documents(read_lines(path), path, (kind,), untyped)
     if len(found) > 1:
         raise found[1].mistake((), "a second document begins here. Remove the `---` before it.")
     return found[0] if found else Document(path, 1)

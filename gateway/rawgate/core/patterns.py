@@ -2,11 +2,11 @@
 
 import re
 from collections.abc import Callable, Iterable, Iterator
-from typing import Annotated, Any, NamedTuple
+from typing import Any, NamedTuple
 
-from msgspec import Meta, Struct
+from msgspec import Struct
 
-from rawgate.core.documents import KeyPath, nearest
+from rawgate.core.documents import KeyPath, Name, nearest
 
 _TYPES = {"string": str, "integer": int, "float": float, "boolean": bool, "array": list, "object": dict}
 _NESTING = {"$one_of", "$all_of", "$not", "$includes"}  # their operands are patterns
@@ -21,14 +21,12 @@ SourcesOf = Callable[[Any], set[str]]
 class CallRule(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     """Matches calls by their tool and their arguments."""
 
-    tool: Annotated[str, Meta(min_length=1)]
+    tool: Name
     arguments: dict[str, Any] = {}
 
     def __post_init__(self) -> None:
         if is_test(self.arguments):
             raise ValueError("the keys of `arguments` are the tool's arguments, and tests go under them")
-        if not re.fullmatch(r"[^\s,]+", self.tool):
-            raise ValueError("`tool` is one name or pattern. Give each tool a rule of its own")
         for path, problem in mistakes(self.arguments, with_sources=True):
             raise ValueError(f"`arguments.{'.'.join(map(str, path))}`: {problem.rstrip('.')}")
 

@@ -45,6 +45,13 @@ def as_yaml(text: str) -> Any:
     return _TRUTHS.get(text.lower(), _number(text))
 
 
+def unambiguous(text: str) -> Any:
+    """Like `as_yaml`, for a rule, which would silently never hold if `NO` were given the wrong one of its meanings."""
+    if text.lower() in _TRUTHS:
+        raise ValueError(f'write true or false, or "{text}" in quotes for the text.')
+    return as_yaml(text)
+
+
 def _number(text: str) -> int | float | str:
     """Never octal, and never in base 60."""
     if _INTEGER.fullmatch(text):
