@@ -79,6 +79,10 @@ class OpenAiServer(Backend):
             counted = counted if output.counted == "truly" else output.counted
         erased = MARKERS if body.get("skip_special_tokens", True) else self.erases
         events = [{"choices": [{"text": "" if piece in erased else piece}], "usage": None} for piece in pieces]
+        if "logprobs" in body and self.kind == "vllm":
+            for choice in (event["choices"][0] for event in events):
+                top = {"other": -3.0, choice["text"]: -0.25}
+                choice["logprobs"] = {"tokens": [choice["text"]], "token_logprobs": [-0.25], "top_logprobs": [top]}
         events += [{"choices": [{"text": "", "finish_reason": end}]}] * (raw is None)
         usage = {
             "prompt_tokens": counted,

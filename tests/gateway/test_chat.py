@@ -45,8 +45,8 @@ def test_the_shapes_that_clients_send_all_reach_the_prompt(start):
 @pytest.mark.parametrize(
     ("fields", "param"),
     [
-        ({"n": 2}, "n"),
-        ({"logprobs": True}, "logprobs"),
+        ({"n": 0}, "n"),
+        ({"top_logprobs": 2}, "top_logprobs"),
         ({"logit_bias": {"5": 1}}, "logit_bias"),
         ({"functions": [{"name": "f"}]}, "functions"),
         ({"guided_json": {"type": "object"}}, "guided_json"),

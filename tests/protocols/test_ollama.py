@@ -118,7 +118,7 @@ def test_an_empty_request_is_answered_without_generating(start, route, keep, rea
 
 def test_what_cannot_be_honoured_is_refused_by_name_and_its_zero_value_is_not(start):
     gateway = start()
-    refused = {"template": "{{ .Prompt }}", "context": [1], "logprobs": True, "format": "yaml"}
+    refused = {"template": "{{ .Prompt }}", "context": [1], "format": "yaml"}
     for name, value in refused.items():
         response = gateway.post("/api/generate", json={"model": "m", "prompt": "Hi", name: value})
         assert (response.status_code, f"`{name}`" in response.json()["error"]) == (400, True)

@@ -53,6 +53,11 @@ class FakeModel:
     listed: dict = field(default_factory=dict)  # more keys for /api/tags
 
 
+def _logprob(token, top):
+    likeliest = [{"token": f"no. {rank}", "logprob": -1.0 - rank} for rank in range(top)]
+    return {"token": token, "logprob": -len(token) / 4, "bytes": list(token.encode()), "top_logprobs": likeliest}
+
+
 class Backend:
     def __init__(self, kind="ollama", version="0.24.0", models=None, window=8192):
         self.kind, self.version, self.window = kind, version, window
@@ -183,11 +188,13 @@ class Backend:
     def _piece(self, body, model, piece):
         if self.kind != "ollama":
             shown = piece not in MARKERS or piece in body["preserved_tokens"]
-            return self._line({"content": piece if shown else "", "stop": False})
+            text = piece if shown else ""
+            scored = {"completion_probabilities": [_logprob(text, body["n_probs"])]} if "n_probs" in body else {}
+            return self._line({"content": text, "stop": False, **scored})
         erased = piece in MARKERS and self.version != "0.24.0" and model.format == "gguf"
         if erased and (body.get("raw") or "PARSER" not in model.modelfile):
             return b""
-        logprobs = {"logprobs": [{"token": piece}]} if body.get("logprobs") else {}
+        logprobs = {"logprobs": [_logprob(piece, body.get("top_logprobs", 0))]} if body.get("logprobs") else {}
         return self._line({"response": "" if erased else piece, "done": False, **logprobs})
 
     def _end(self, reason, counted, sent):

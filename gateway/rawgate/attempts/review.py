@@ -126,7 +126,7 @@ def _event(prepared: Prepared, slot: Slot) -> Call:
     if count:  # the tool will most likely ignore such a key, and with it what the model meant
         prepared.record.notices["undeclared_arguments"] = f"{count} in a call to {call.name}"
     text = jsontext.as_written(call.arguments, call.raw)
-    return Call(ToolCall(new_id("call_"), call.name, call.arguments), text, slot.finding)
+    return Call(ToolCall(new_id("call_"), call.name, call.arguments), text, slot.finding, call.raw)
 
 
 def _require_begun_call(prepared: Prepared, draft: Draft) -> None:

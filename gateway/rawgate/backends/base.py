@@ -3,7 +3,7 @@
 import re
 from abc import ABC, abstractmethod
 from collections import Counter
-from collections.abc import AsyncGenerator, Callable, Mapping
+from collections.abc import AsyncGenerator, Callable, Mapping, Sequence
 from types import MappingProxyType
 from typing import ClassVar
 
@@ -14,6 +14,7 @@ from rawgate.backends.embedding import Batch, Vectors, embed_as_openai
 from rawgate.backends.http import Http
 from rawgate.core.clues import Clues
 from rawgate.core.errors import InvalidRequest
+from rawgate.core.logprobs import Logprobs
 from rawgate.core.request import Constraints, Json, Message, Request, Sampling
 from rawgate.core.vocabulary import Vocabulary
 
@@ -82,6 +83,7 @@ class Completion(Struct, frozen=True, kw_only=True):
     sampling: Sampling = Sampling()
     asked_sampling: frozenset[str] = frozenset()  # the names in `sampling` that are no mere defaults
     samplers: Json = field(default_factory=dict)  # those of `Engine.samplers` that the caller set
+    logprobs: int | None = None  # as in `Request`
     stop: tuple[str, ...] = ()
     schema: Json | None = None  # reduced; it binds from the first token
     grammar: str | None = None  # GBNF
@@ -103,6 +105,7 @@ class Chunk(Struct, frozen=True):
     pieces: list[str]  # as the backend sent them: each that is not empty took at least one token
     tokens: int
     prompt_tokens: int | None = None  # where the backend says so before the end
+    logprobs: Sequence[Logprobs] = ()  # for each piece, where they were asked for
 
     @property
     def text(self) -> str:

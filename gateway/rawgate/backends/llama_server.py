@@ -17,6 +17,7 @@ from rawgate.backends.overflow import overflow
 from rawgate.backends.rendering import render_on_llama_server
 from rawgate.core.clues import Clues
 from rawgate.core.errors import ContextLost, InvalidRequest
+from rawgate.core.logprobs import Logprobs
 from rawgate.core.request import Json, Request
 
 # The last event would otherwise repeat the whole prompt.
@@ -25,6 +26,7 @@ _SAMPLERS = (
     "repeat_last_n", "typical_p", "top_n_sigma", "samplers", "min_keep", "mirostat", "mirostat_tau", "mirostat_eta",
     "dry_multiplier", "dry_base", "dry_allowed_length", "dry_penalty_last_n", "dry_sequence_breakers",
     "xtc_probability", "xtc_threshold", "dynatemp_range", "dynatemp_exponent", "adaptive_target", "adaptive_decay",
+    "logit_bias",
 )  # fmt: skip
 _STAND_IN = "{%- for message in messages -%}\n  {{- '<|im_start|>' + message.role"
 
@@ -69,6 +71,7 @@ class _Event(Struct):
     truncated: bool = False
     tokens_evaluated: int | None = None
     tokens_predicted: int | None = None
+    completion_probabilities: Logprobs = ()
     cached: int = field(default=0, name="timings/cache_n")
     error: Any = None
 
@@ -172,7 +175,7 @@ class LlamaServerEngine(Engine):
                     events = [self._event(line) for line in batch if line.startswith((b"data:", b"error:"))]
                     if events:
                         last = events[-1]
-                        yield Chunk([event.content for event in events], len(events) - last.stop, last.tokens_evaluated)
+                        yield _chunk(events, completion)
         except Refusal as refusal:
             for name in completion.samplers:
                 if refusal.http_status == 400 and f"'{name}'" in refusal.detail:
@@ -188,9 +191,11 @@ class LlamaServerEngine(Engine):
         )
 
     def _body(self, completion: Completion) -> Json:
-        constraints = {"grammar": completion.grammar, "json_schema": completion.schema}
+        optional: Json = {"grammar": completion.grammar, "json_schema": completion.schema}
+        if completion.logprobs is not None:
+            optional["n_probs"] = max(completion.logprobs, 1)  # 0 turns them off
         return {
-            **{key: value for key, value in constraints.items() if value is not None},
+            **{key: value for key, value in optional.items() if value is not None},
             "model": self._name,
             "prompt": self._spelled(completion.prompt),
             "stream": True,
@@ -235,3 +240,9 @@ class LlamaServerEngine(Engine):
             detail = error_text(event.error or self._http.decode(data, object))
             raise overflow(detail, self.window) or quoting(f"{self._http.where} failed", detail)
         return event
+
+
+def _chunk(events: list[_Event], completion: Completion) -> Chunk:
+    last = events[-1]
+    logprobs = [] if completion.logprobs is None else [event.completion_probabilities for event in events]
+    return Chunk([event.content for event in events], len(events) - last.stop, last.tokens_evaluated, logprobs)

@@ -18,6 +18,7 @@ from rawgate.backends.modelfile import Shown, read_card
 from rawgate.backends.overflow import overflow
 from rawgate.backends.rendering import render_on_ollama
 from rawgate.core.errors import BackendError, BackendUnavailable, GatewayError, ModelNotFound, RepetitionLoop
+from rawgate.core.logprobs import Logprobs
 from rawgate.core.request import Json, Request
 from rawgate.core.vocabulary import CONTROL, USER_DEFINED
 
@@ -57,14 +58,10 @@ class _Tags(Struct):
     models: list[_Tag] | None = None
 
 
-class _Logprob(Struct):
-    token: str = ""
-
-
 class _Line(Struct):
     response: str = ""
     thinking: str = ""
-    logprobs: list[_Logprob] | None = None
+    logprobs: Logprobs | None = None
     done: bool = False
     done_reason: str = ""
     prompt_eval_count: int | None = None
@@ -307,7 +304,7 @@ class OllamaEngine(Engine):
                     texts = list(filter(None, map(self._text, lines)))
                     if texts:
                         recent.extend(texts)
-                        yield Chunk(texts, len(texts))
+                        yield Chunk(texts, len(texts), logprobs=self._logprobs(lines, completion))
                     for line in lines:
                         if line.error:
                             raise self._failure(error_text(line.error))
@@ -327,6 +324,9 @@ class OllamaEngine(Engine):
         body = self._body | {"prompt": completion.prompt, "options": options}
         if completion.schema is not None:
             body["format"] = completion.schema
+        if completion.logprobs is not None:
+            body |= {"logprobs": True, "top_logprobs": completion.logprobs}
+            options["draft_num_predict"] = 0  # drafted tokens have none
         if completion.images:
             # From 0.30 on, the first tag gets the first image whatever its number.
             body["prompt"], body["images"] = completion.placed("[img-{}]".format)
@@ -358,6 +358,11 @@ class OllamaEngine(Engine):
                 "it sent text without the logprobs from which rawgate reads this model's markers"
             )
         return "".join(logprob.token for logprob in line.logprobs or ())
+
+    def _logprobs(self, lines: list[_Line], completion: Completion) -> list[Logprobs]:
+        if completion.logprobs is None:
+            return []
+        return [line.logprobs or () for line in lines if self._text(line)]
 
     def _repetition(self) -> RepetitionLoop:
         return RepetitionLoop(

@@ -13,6 +13,7 @@ from rawgate.backends.causes import quoting
 from rawgate.backends.http import Http, Refusal, error_text
 from rawgate.backends.overflow import overflow
 from rawgate.core.errors import ContextLengthExceeded, GatewayError, InvalidRequest
+from rawgate.core.logprobs import Candidate, Logprob, Logprobs
 from rawgate.core.request import Json
 from rawgate.core.texts import Prefixes
 
@@ -24,8 +25,32 @@ _UNKNOWN = re.compile(
 _CUT = {"stop": False, "eos": False, "eos_token": False, "stop_sequence": False, "length": True}
 
 
+class _Logprobs(Struct):
+    tokens: list[str] = []
+    token_logprobs: list[float | None] = []
+    top_logprobs: list[dict[str, float] | None] | None = None
+    content: Logprobs | None = None  # llama-server gives the form of the chat API here too
+
+    def read(self) -> Logprobs:
+        if self.content:
+            return self.content
+        tops = self.top_logprobs or [None] * len(self.tokens)
+        rows = zip(self.tokens, self.token_logprobs, tops, strict=False)
+        return tuple(
+            Logprob(token, logprob, list(token.encode()), _likeliest(top or {}))
+            for token, logprob, top in rows
+            if logprob is not None
+        )
+
+
+def _likeliest(top: dict[str, float]) -> list[Candidate]:
+    ranked = sorted(top, key=top.__getitem__, reverse=True)
+    return [Candidate(token, top[token], list(token.encode())) for token in ranked]
+
+
 class _Choice(Struct):
     text: str | None = None
+    logprobs: _Logprobs | None = None
     finish_reason: str | None = None
 
 
@@ -48,6 +73,8 @@ class _Event(Struct):
 
 
 class TextEngine(Engine):
+    samplers = frozenset({"logit_bias"})
+
     def __init__(self, http: Http, name: str, plan: Plan) -> None:
         self._http = http
         self._name = name
@@ -85,6 +112,8 @@ class TextEngine(Engine):
             sampling["repetition_penalty"] = sampling["repeat_penalty"]
         if sampling.get("top_k") == 0:  # servers disagree on how to say "off"
             del sampling["top_k"]
+        if "logit_bias" in completion.samplers:
+            sampling["logit_bias"] = completion.samplers["logit_bias"]
         return {
             "stream_options": {"include_usage": True},
             "skip_special_tokens": False,
@@ -108,6 +137,8 @@ class TextEngine(Engine):
         """Asks again without the options that the server says it does not know."""
         body: Json = {"model": self._name, "max_tokens": completion.max_tokens, "stream": True}
         body["prompt"] = await self._spelled(completion.prompt)
+        if completion.logprobs is not None:
+            body["logprobs"] = max(completion.logprobs, 1)  # some servers read 0 as none
         if completion.stop:
             body["stop"] = completion.stop[:4]  # vLLM takes no more, and the pipeline stops at the others
         while True:
@@ -133,10 +164,12 @@ class TextEngine(Engine):
                     choices = [choice for event in events for choice in event.choices or ()]
                     usage = next((event.usage for event in reversed(events) if event.usage), usage)
                     reason = next((choice.finish_reason for choice in choices if choice.finish_reason), reason)
-                    if texts := [choice.text or "" for choice in choices if choice.text or not choice.finish_reason]:
+                    choices = [choice for choice in choices if choice.text or not choice.finish_reason]
+                    if texts := [choice.text or "" for choice in choices]:
                         tokens = max((usage.completion_tokens or 0) - written, len(texts))
                         written += tokens
-                        yield Chunk(eraser.feed(texts), tokens, usage.prompt_tokens or None)
+                        logprobs = _logprobs(choices, completion)
+                        yield Chunk(eraser.feed(texts), tokens, usage.prompt_tokens or None, logprobs)
         except Refusal as refusal:
             raise overflow(refusal.detail, self.window) or refusal from None
         end = self._end(reason, usage)
@@ -175,6 +208,12 @@ class TextEngine(Engine):
 
     def _failure(self, detail: str) -> GatewayError:
         return overflow(detail, self.window) or quoting(f"{self._http.where} failed on {self._name}", detail)
+
+
+def _logprobs(choices: list[_Choice], completion: Completion) -> list[Logprobs]:
+    if completion.logprobs is None:
+        return []
+    return [choice.logprobs.read() if choice.logprobs else () for choice in choices]
 
 
 def _unknown_fields(refusal: Refusal, options: Json) -> list[str]:

@@ -34,7 +34,7 @@ class _TokenizerInfo(Struct):
 
 class VllmEngine(TextEngine):
     constraints = "grammar"
-    samplers = frozenset({"min_tokens", "stop_token_ids"})
+    samplers = frozenset({"logit_bias", "min_tokens", "stop_token_ids"})
 
     def __init__(self, http: Http, name: str, plan: Plan) -> None:
         super().__init__(http, name, plan)

@@ -2,6 +2,8 @@
 
 from typing import Any
 
+from msgspec import structs
+
 from rawgate.core import jsontext
 from rawgate.core.events import Call, CallPiece
 from rawgate.core.ids import new_id
@@ -36,7 +38,8 @@ class BegunCall:
         arguments = event.call.arguments
         assert isinstance(arguments, dict)
         ordered = {key: arguments[key] for key in self._values} | arguments
-        return Call(ToolCall(self._id, self.name, ordered), jsontext.as_written(ordered, event.arguments), event.fault)
+        text = jsontext.as_written(ordered, event.arguments)
+        return structs.replace(event, call=ToolCall(self._id, self.name, ordered), arguments=text)
 
     def _next_member(self, key: str) -> str:
         before = ", " if self._values else "{"

@@ -3,13 +3,15 @@
 from collections.abc import Awaitable, Callable, Iterable
 from typing import Literal, Self
 
-from msgspec import Struct
+from msgspec import Struct, structs
 
+from rawgate.core.logprobs import Logprobs
 from rawgate.core.request import ToolCall
 
 
 class Text(Struct, frozen=True):
     text: str
+    logprobs: Logprobs = ()
 
 
 class Reasoning(Struct, frozen=True):
@@ -20,6 +22,8 @@ class Call(Struct, frozen=True):
     call: ToolCall
     arguments: str  # the JSON text of the object that was validated; every protocol sends this
     fault: str | None = None  # set only where a model's entry lets invalid calls through
+    raw: str = ""  # as the model wrote it
+    logprobs: Logprobs = ()
 
 
 class CallPiece(Struct, frozen=True):
@@ -57,7 +61,13 @@ class Finish(Struct, frozen=True):
     stop_word: str | None = None  # the caller's stop word that ended the text
 
 
-Event = Text | Reasoning | Call | CallPiece | Pause | Heartbeat | Finish
+class NextChoice(Struct, frozen=True):
+    """One of several choices is complete, and the next begins."""
+
+    finish: Finish
+
+
+Event = Text | Reasoning | Call | CallPiece | Pause | Heartbeat | NextChoice | Finish
 Emit = Callable[[Event | Retract], Awaitable[None]]
 
 
@@ -65,14 +75,32 @@ class Reply(Struct, frozen=True):
     text: str
     reasoning: str
     calls: list[Call]
-    finish: Finish
+    finish: Finish  # its usage includes that of the earlier choices
+    logprobs: Logprobs = ()
+    later_choices: tuple["Reply", ...] = ()
+
+    @property
+    def choices(self) -> tuple["Reply", ...]:
+        return (self, *self.later_choices)
 
     @classmethod
     def collect(cls, events: Iterable[Event]) -> Self:
-        events = list(events)
+        choices = []
+        own: list[Event] = []
+        for event in events:
+            if isinstance(event, NextChoice | Finish):
+                choices.append(cls._of(own, event if isinstance(event, Finish) else event.finish))
+                own = []
+            else:
+                own.append(event)
+        return structs.replace(choices[0], later_choices=tuple(choices[1:]))
+
+    @classmethod
+    def _of(cls, events: list[Event], finish: Finish) -> Self:
         return cls(
             text="".join(event.text for event in events if isinstance(event, Text)),
             reasoning="".join(event.text for event in events if isinstance(event, Reasoning)),
             calls=[event for event in events if isinstance(event, Call)],
-            finish=next(event for event in events if isinstance(event, Finish)),
+            finish=finish,
+            logprobs=tuple(token for event in events if isinstance(event, Text | Call) for token in event.logprobs),
         )

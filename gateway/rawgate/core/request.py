@@ -106,6 +106,8 @@ class Request(Struct, frozen=True, kw_only=True):
     sampling: Sampling = Sampling()
     asked_sampling: frozenset[str] = frozenset()  # what the caller set itself, which no backend may go without
     samplers: Json = field(default_factory=dict)  # sampling that only some backends take, such as `mirostat`
+    choices: int = 1
+    logprobs: int | None = None  # how many of the likeliest tokens to give beside each that was written
     max_tokens: int | None = None
     only_warms: bool = False  # the backend is to read the prompt into its cache, and the reply is empty
     max_reasoning_tokens: int | None = None

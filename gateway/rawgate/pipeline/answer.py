@@ -15,6 +15,7 @@ from rawgate.models.model import Model
 from rawgate.models.routing import Route
 from rawgate.pipeline.approvals import Approvals
 from rawgate.pipeline.budget import Budget
+from rawgate.pipeline.choices import each_choice
 from rawgate.pipeline.fitting import fit
 from rawgate.pipeline.generate import generate
 from rawgate.pipeline.outlet import Outlet
@@ -29,7 +30,13 @@ _CHECKING_WORK = 150  # checking a character of output can cost as much as rende
 async def answer(
     request: Request, route: Route, catalog: Catalog, approvals: Approvals, record: Record, emit: Emit
 ) -> None:
-    outlet = Outlet(emit, request.stream)
+    await each_choice(request, partial(_choice, route, catalog, approvals, record), emit)
+
+
+async def _choice(
+    route: Route, catalog: Catalog, approvals: Approvals, record: Record, request: Request, emit: Emit
+) -> None:
+    outlet = Outlet(emit, request)
     async with route.slot(record), catalog.using_window(route, request.asked_window):
         model = await catalog.model(route, for_chat=request.raw_prompt is None)
         model = await model.for_request(request)
@@ -93,7 +100,7 @@ async def count_only(request: Request, route: Route, catalog: Catalog, record: R
         count = await model.meter.count(prompt.text, len(prompt.images))
     record.expected_tokens = count.tokens
     record.counting = count.counting
-    await _finish(Ending(), prepared, Usage(count.tokens), Outlet(emit, request.stream))
+    await _finish(Ending(), prepared, Usage(count.tokens), Outlet(emit, request))
 
 
 async def _advance(plan: Deciding[Ending], draft: Draft | None, prepared: Prepared) -> Attempt | Ending:

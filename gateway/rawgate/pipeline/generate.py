@@ -3,6 +3,7 @@
 import time
 from contextlib import aclosing
 from dataclasses import replace
+from itertools import zip_longest
 
 from msgspec import structs
 
@@ -10,7 +11,7 @@ from rawgate.attempts.base import Attempt, Draft, Ended, Prepared
 from rawgate.backends.allotment import WindowNotLoaded
 from rawgate.backends.base import Chunk, Completion, End
 from rawgate.config.keys import DEFAULT_MAX_TOKENS
-from rawgate.core.errors import ContextLengthExceeded, RepetitionLoop
+from rawgate.core.errors import ContextLengthExceeded, InvalidRequest, RepetitionLoop
 from rawgate.core.record import Generation
 from rawgate.core.stops import StopWords
 from rawgate.guards.repetition import Repetition
@@ -18,6 +19,7 @@ from rawgate.models.meter import Count
 from rawgate.models.model import Model
 from rawgate.pipeline.budget import Budget
 from rawgate.pipeline.fitting import too_long
+from rawgate.pipeline.logprobs import TokenTrail
 from rawgate.pipeline.outlet import Outlet
 from rawgate.pipeline.read import Reader, reader_for
 from rawgate.pipeline.stall import watching
@@ -63,7 +65,7 @@ async def _draft(
         room = _FIRST_ROOM if is_constrained else min(_FIRST_ROOM, engine.allotted // _ROOM_PARTS)
         _grow(model, prepared, count.tokens + min(left, room))
         prepared.record.window = engine.allotted
-        generation = _Generation(prompt, attempt, prepared, model, budget, count, reader, left)
+        generation = _Generation(prompt, attempt, prepared, model, budget, count, reader, left, outlet.trail)
         try:
             ended = await generation.run()
         except WindowNotLoaded:
@@ -115,6 +117,7 @@ class _Generation:
         count: Count,
         reader: Reader,
         limit: int,
+        trail: TokenTrail | None,
     ) -> None:
         self.tokens = 0
         self.end = 0  # the place in the window that it came to
@@ -125,6 +128,8 @@ class _Generation:
         self._budget = budget
         self._count = count
         self._reader = reader
+        self._trail = trail
+        self._has_logprobs = False
         self._window = model.engine.allotted
         self._limit = max(min(limit, self._window - max(count.at_least, 0)), 1)
         self._stop_words = model.stop_words
@@ -191,6 +196,7 @@ class _Generation:
             sampling=self._attempt.request.sampling,
             asked_sampling=self._attempt.request.asked_sampling,
             samplers=self._attempt.request.samplers,
+            logprobs=self._attempt.request.logprobs,
             stop=self._stop_words,
             schema=self._attempt.schema,
             grammar=self._attempt.grammar,
@@ -205,11 +211,23 @@ class _Generation:
                 if isinstance(item, End):
                     return item
                 watch.pause()
-                await self._take(item)
+                await (self._take_each(item, self._trail) if self._trail else self._take(item))
                 if self._reader.ended or self._overran or self._tokens_after_stop > _GRACE_TOKENS:
                     break
                 watch.resume()
         return None
+
+    async def _take_each(self, chunk: Chunk, trail: TokenTrail) -> None:
+        """Piece by piece, so that words which go out are the last that the trail has."""
+        self._has_logprobs = self._has_logprobs or any(chunk.logprobs)
+        if chunk.text and not self._has_logprobs:
+            raise InvalidRequest(f"The backend of `{self._model.name}` gives no `logprobs`. Leave it out.", "logprobs")
+        left = chunk.tokens
+        for place, (piece, logprobs) in enumerate(zip_longest(chunk.pieces, chunk.logprobs, fillvalue=None), 1):
+            tokens = left if place == len(chunk.pieces) else min(left, 1)
+            left -= tokens
+            trail.add(piece or "", logprobs or ())
+            await self._take(Chunk([piece or ""], tokens, chunk.prompt_tokens))
 
     async def _take(self, chunk: Chunk) -> None:
         if not self._written:

@@ -3,16 +3,21 @@
 from collections.abc import Sequence
 from typing import Any
 
+from msgspec import structs
+
 from rawgate.core.begun import BegunCall
 from rawgate.core.events import Call, Emit, Finish, Pause, Reasoning, Retract, Text
+from rawgate.core.request import Request
+from rawgate.pipeline.logprobs import TokenTrail
 
 
 class Outlet:
-    def __init__(self, emit: Emit, stream: bool) -> None:
+    def __init__(self, emit: Emit, request: Request) -> None:
+        self.trail = None if request.logprobs is None else TokenTrail(request.logprobs)
         self.seen = False  # a whole reply is seen only at its end
         self.begun: BegunCall | None = None
         self._emit = emit
-        self._stream = stream
+        self._stream = request.stream
         self._said: list[str] = []
         self._after_call: list[Text | Reasoning] = []  # nothing can come between the pieces of a call
         self._is_paused = True
@@ -28,7 +33,7 @@ class Outlet:
     async def say(self, text: str) -> None:
         if text:
             self._said.append(text)
-            await self._write(Text(text))
+            await self._write(Text(text, self.trail.take(text) if self.trail else ()))
 
     async def pause(self) -> None:
         if not self._is_paused:
@@ -48,6 +53,8 @@ class Outlet:
 
     async def finish(self, calls: Sequence[Call], finish: Finish) -> None:
         """A call that has begun must fit the first of `calls`."""
+        if self.trail:
+            calls = [structs.replace(call, logprobs=self.trail.take(call.raw)) for call in calls]
         if self.begun:
             await self._emit(self.begun.completed(calls[0]))
             calls = calls[1:]

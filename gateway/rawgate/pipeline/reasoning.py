@@ -8,7 +8,7 @@ from collections import OrderedDict
 
 from msgspec import structs
 
-from rawgate.core.events import Call, Emit, Event, Reasoning, Retract
+from rawgate.core.events import Call, Emit, Event, NextChoice, Reasoning, Retract
 from rawgate.core.request import Message, Request
 
 _ROOM = 16 * 2**20  # bytes
@@ -39,7 +39,7 @@ class ReasoningStore:
         async def keep(event: Event | Retract) -> None:
             if isinstance(event, Reasoning):
                 thoughts.append(event.text)
-            elif thoughts and isinstance(event, Call | Retract):
+            elif thoughts and isinstance(event, Call | Retract | NextChoice):
                 if isinstance(event, Call):
                     self._keep((owner, event.call.id), "".join(thoughts))
                 thoughts.clear()

@@ -21,6 +21,8 @@ Penalty = Annotated[float, Meta(ge=-2, le=2)]
 TopK = Annotated[int, Meta(ge=-1, le=_INT32)]
 Count = Annotated[int, Meta(ge=0, le=_INT32)]
 TokenLimit = Annotated[int, Meta(ge=1)]
+Choices = Annotated[int, Meta(ge=1, le=128)]
+TopLogprobs = Annotated[int, Meta(ge=0, le=20)]
 Name = Annotated[str, Meta(min_length=1, max_length=512)]
 
 FAILED = "Error: the tool call failed."  # no chat template has a place for such a flag, so it is said in words

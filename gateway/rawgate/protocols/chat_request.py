@@ -7,9 +7,9 @@ from msgspec import Meta, Struct, structs
 from rawgate.core.errors import InvalidRequest
 from rawgate.core.request import Json, Message, Request, Tool, ToolCall, ToolChoice
 from rawgate.protocols import base, fields
-from rawgate.protocols.base import Described, Grammar, Name, TokenLimit, typed
+from rawgate.protocols.base import Choices, Described, Grammar, Name, TokenLimit, TopLogprobs, typed
 from rawgate.protocols.content import Content, read_content, read_images
-from rawgate.protocols.settings import Settings, limited, read_settings
+from rawgate.protocols.settings import Settings, limited, read_settings, wanted_logprobs
 
 _KINDS = ("function", "custom")
 
@@ -105,6 +105,9 @@ class Body(Conversation, kw_only=True):
     messages: Annotated[list[Json], Meta(min_length=1)]
     max_tokens: TokenLimit | None = None
     max_completion_tokens: TokenLimit | None = None
+    n: Choices | None = None
+    logprobs: bool | None = None
+    top_logprobs: TopLogprobs | None = None
     stream_options: _StreamOptions | None = None
     continue_final_message: bool | None = None
     add_generation_prompt: bool | None = None
@@ -126,6 +129,7 @@ def read(raw: Json) -> Body:
 
 def decode(body: Body) -> Request:
     request = limited(body.request(), body.max_completion_tokens or body.max_tokens)
+    request = structs.replace(request, choices=body.n or 1, logprobs=wanted_logprobs(body.logprobs, body.top_logprobs))
     if not body.continues:
         if body.add_generation_prompt is False:
             raise InvalidRequest(

@@ -5,10 +5,12 @@ from abc import abstractmethod
 from datetime import UTC, datetime
 
 import orjson
+from msgspec import to_builtins
 
 from rawgate.core import jsontext
 from rawgate.core.errors import GatewayError
 from rawgate.core.events import Call, Event, Finish, Reasoning, Reply, Text
+from rawgate.core.logprobs import Logprobs
 from rawgate.core.request import Json, Request
 from rawgate.protocols.base import Exchange
 from rawgate.protocols.ollama_request import decode_chat, decode_generate, is_load
@@ -42,13 +44,15 @@ class OllamaExchange(Exchange):
         if (text or thinking) and self._first_output is None:
             self._first_output = time.monotonic_ns()
         content = self._content(text, thinking, [event] if isinstance(event, Call) else [])
+        content |= _logprobs(event.logprobs if isinstance(event, Text | Call) else ())
         return jsontext.write(self._chunk(content, event if isinstance(event, Finish) else None)) + b"\n"
 
     def error_frame(self, error: GatewayError) -> bytes:
         return jsontext.write(error_body(error)) + b"\n"
 
     def whole(self, reply: Reply) -> Json:
-        return self._chunk(self._content(reply.text, reply.reasoning, reply.calls), reply.finish)
+        content = self._content(reply.text, reply.reasoning, reply.calls)
+        return self._chunk(content | _logprobs(reply.logprobs), reply.finish)
 
     def _chunk(self, content: Json, finish: Finish | None) -> Json:
         now = datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%S.%fZ")
@@ -95,6 +99,10 @@ class OllamaGenerate(OllamaExchange):
 
     def _content(self, text: str, thinking: str, calls: list[Call]) -> Json:
         return {"response": text, "thinking": thinking} if thinking else {"response": text}
+
+
+def _logprobs(tokens: Logprobs) -> Json:
+    return {"logprobs": to_builtins(tokens)} if tokens else {}
 
 
 def _call(event: Call, index: int) -> Json:

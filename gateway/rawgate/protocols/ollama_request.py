@@ -10,18 +10,22 @@ from rawgate.protocols import base
 from rawgate.protocols.chat_request import Conversation
 from rawgate.protocols.content import read_images
 from rawgate.protocols.keep_alive import read_keep_alive
-from rawgate.protocols.settings import Settings, limited, read_settings
+from rawgate.protocols.settings import Settings, limited, read_settings, wanted_logprobs
 
 
 class _Chat(Conversation, kw_only=True):
     num_ctx: int | None = None
     num_predict: int | None = None
+    logprobs: bool | None = None
+    top_logprobs: base.TopLogprobs | None = None
     keep_alive: Any = None
 
 
 class _Generate(Settings, kw_only=True):
     num_ctx: int | None = None
     num_predict: int | None = None
+    logprobs: bool | None = None
+    top_logprobs: base.TopLogprobs | None = None
     keep_alive: Any = None
     prompt: str | None = None
     suffix: str | None = None
@@ -71,6 +75,7 @@ def is_load(request: Request) -> bool:
 def _request(fields: _Chat | _Generate) -> Request:
     limit = max(fields.num_predict or 0, 0) or None  # -1 is no limit, and -2 is the rest of the window
     request = limited(fields.request(), limit)
+    request = structs.replace(request, logprobs=wanted_logprobs(fields.logprobs, fields.top_logprobs))
     keep_alive = read_keep_alive(fields.keep_alive)
     stream = fields.stream is not False
     return structs.replace(request, stream=stream, asked_window=fields.num_ctx, keep_alive=keep_alive)

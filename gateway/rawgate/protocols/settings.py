@@ -39,6 +39,7 @@ class _Samplers(Struct, kw_only=True):
     min_keep: Count | None = None
     min_tokens: Count | None = None
     stop_token_ids: list[Count] | None = None
+    logit_bias: dict[str, float | bool] | list[tuple[int | str, float | bool]] | None = None  # pairs are llama-server's
 
 
 class SamplingFields(_Samplers, kw_only=True):
@@ -80,7 +81,13 @@ class SamplingFields(_Samplers, kw_only=True):
     def _samplers(self) -> Json:
         values = {name: getattr(self, name) for name in _Samplers.__struct_fields__}
         values["typical_p"] = self.typical_p or None  # Go's zero value would leave one token to choose from
-        return {name: value for name, value in values.items() if value not in (None, "", [])}
+        return {name: value for name, value in values.items() if value not in (None, "", [], {})}
+
+
+def wanted_logprobs(logprobs: bool | None, top: int | None) -> int | None:
+    if top and not logprobs:
+        raise InvalidRequest("`top_logprobs` needs `logprobs: true`.", "top_logprobs")
+    return (top or 0) if logprobs else None
 
 
 class Reasoning(Struct):

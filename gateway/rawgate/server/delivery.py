@@ -10,7 +10,7 @@ from starlette.types import Receive, Send
 
 from rawgate.core import jsontext
 from rawgate.core.errors import GatewayError
-from rawgate.core.events import Event, Finish, Heartbeat, Reply, Retract
+from rawgate.core.events import Event, Finish, Heartbeat, NextChoice, Reply, Retract
 from rawgate.core.record import Record
 from rawgate.core.request import Json
 from rawgate.protocols.base import Exchange
@@ -103,7 +103,8 @@ class Delivery:
 
     async def emit(self, event: Event | Retract) -> None:
         if isinstance(event, Retract):
-            self.restart()
+            while self._events and not isinstance(self._events[-1], NextChoice):
+                self._events.pop()
             return
         if self._keeps:
             self._events.append(event)

@@ -29,6 +29,7 @@ def request_fields(request: Request) -> Json:
         "tool_choice": _choice(request.tool_choice) if request.tools else None,
         "parallel_tool_calls": None if request.parallel_calls else False,
         "response_format": request.response_format and _format(request.response_format),
+        "n": request.choices if request.choices > 1 else None,
         "max_tokens": request.max_tokens,
         "stop": request.stop or None,
         "enable_thinking": request.thinking,
@@ -43,7 +44,10 @@ def request_fields(request: Request) -> Json:
 def reply_fields(reply: Reply) -> Json:
     calls = tuple(event.call for event in reply.calls)
     message = Message("assistant", (reply.text,) if reply.text else (), reply.reasoning, calls)
-    return {"message": _message(message), "finish_reason": reply.finish.reason}
+    fields: Json = {"message": _message(message), "finish_reason": reply.finish.reason}
+    if reply.later_choices:
+        fields["later_choices"] = [reply_fields(choice) for choice in reply.later_choices]
+    return fields
 
 
 def _message(message: Message) -> Json:
