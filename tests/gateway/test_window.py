@@ -213,7 +213,9 @@ def test_a_caller_may_ask_for_the_coding_profile_but_not_undo_an_entrys_rules(st
     gateway.backend.play(hermes("order"))
     assert gateway.chat(tools=[tool()]).code == "invalid_tool_call"
     answer = gateway.chat(model="m+coding", tools=[tool(), tool("cancel")])
-    assert (answer.calls[0][0], answer.headers["x-rawgate-guards"]) == ("order", "tool_allow_list")
+    assert (answer.code, "tool_allow_list" in answer.headers["x-rawgate-guards"]) == ("invalid_tool_call", True)
+    gateway.backend.play(hermes(arguments={"code": []}))
+    assert gateway.chat(model="m+coding", tools=[tool()]).calls == [("track", {"code": []})]
     plain = start(profile="plain")
     plain.backend.play(hermes("order"))
     assert plain.chat(model="m+coding", tools=[tool()]).code == "invalid_tool_call"

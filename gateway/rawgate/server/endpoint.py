@@ -14,7 +14,7 @@ from starlette.types import Message, Receive, Scope, Send
 
 from rawgate.backends.http import Refusal, conversation
 from rawgate.core.errors import BackendError, BackendUnavailable, DeadlineExceeded, GatewayError
-from rawgate.core.events import Emit, Event, Finish, Usage
+from rawgate.core.events import Emit, Event, Finish, Retract, Usage
 from rawgate.core.offload import offload
 from rawgate.core.record import Record
 from rawgate.core.request import Json, Request
@@ -194,7 +194,7 @@ class OllamaAnswering(Answering[OllamaExchange]):
                 with suppress(GatewayError):
                     await backend.unload(route.listing.name)
 
-        async def emit_unloading(event: Event) -> None:
+        async def emit_unloading(event: Event | Retract) -> None:
             if isinstance(event, Finish):  # after it, the client may leave and so cancel this task
                 await unload()
             await emit(event)
