@@ -3,6 +3,7 @@
 import json
 
 import pytest
+from aiohttp import web
 
 from support.backend import Backend, FakeModel, Output, count_tokens
 from support.chat import PARCEL
@@ -53,6 +54,72 @@ def test_mlx_is_given_the_schema(start):
     gateway.backend.play('{"code": "P-7"}')
     gateway.chat(response_format={"type": "json_schema", "json_schema": {"schema": PARCEL}})
     assert gateway.backend.requests[0]["format"]["required"] == ["code"]
+
+
+class Mlx(Current):
+    """It shows no vocabulary and no head counts, and enforces no window. A word is a token."""
+
+    def __init__(self, has_xgrammar=True, modelfile="", architecture="qwen3_5"):
+        super().__init__(FakeModel(format="safetensors"))
+        self.has_xgrammar = has_xgrammar
+        info = {"general.architecture": architecture, f"{architecture}.context_length": 262_144}
+        info["general.basename"] = "Qwen3-8B" if architecture == "qwen3" else ""
+        self.shown = {"details": {"format": "safetensors"}, "model_info": info, "modelfile": modelfile}
+
+    def _show(self, body):
+        return self.shown
+
+    async def _generate(self, request):
+        body = await request.json()
+        self.words = len(body["prompt"].split()) + 20
+        if "format" in body and not self.has_xgrammar:
+            return web.json_response({"error": "structured output is unavailable"}, status=501)
+        return await super()._generate(request)
+
+    def _end(self, reason, counted, sent):
+        return super()._end(reason, self.words, sent)
+
+
+def words(count):
+    return [{"role": "user", "content": "meadows " * count}]
+
+
+def test_an_mlx_model_with_no_head_counts_has_room_for_an_agent(start):
+    gateway = start(Mlx())
+    assert gateway.get("/v1/models").json()["data"][0]["max_model_len"] == 65_536
+    assert gateway.chat(words(40_000)).text == "Done."
+
+
+def test_near_the_window_the_backends_count_takes_the_place_of_our_guess(start):
+    gateway = start(Mlx(), family="qwen3", context=4096)
+    gateway.backend.play(Output("<think>\nOne, two, three and four.\n</think>\n\nDone.", pace=0.001))
+    assert gateway.chat(words(3700)).reasoning == "One, two, three and four."
+    assert gateway.chat(words(4200)).code == "context_length_exceeded"
+    assert len(gateway.backend.requests) == 1
+
+
+def test_xgrammar_gets_no_length_of_a_string_and_the_answer_is_still_held_to_it(start):
+    gateway = start(Mlx())
+    gateway.backend.play('{"minLength": ["far too long"]}')
+    schema = {"type": "object", "properties": {"minLength": {"items": {"type": "string", "maxLength": 3}}}}
+    answer = gateway.chat(response_format={"type": "json_schema", "json_schema": {"schema": schema}})
+    assert gateway.backend.requests[0]["format"]["properties"]["minLength"]["items"] == {"type": "string"}
+    assert answer.code == "invalid_output"
+
+
+def test_a_runner_without_xgrammar_is_shown_the_schema_instead(start):
+    gateway = start(Mlx(has_xgrammar=False))
+    gateway.backend.play('{"code": "P-7"}')
+    answer = gateway.chat(response_format={"type": "json_schema", "json_schema": {"schema": PARCEL}})
+    assert answer.text == '{"code": "P-7"}'
+    assert '"minimum"' in gateway.backend.prompts[0]
+
+
+def test_the_renderer_of_an_imported_qwen3_does_not_make_it_a_coder(start):
+    gateway = start(Mlx(modelfile="RENDERER qwen3-coder\nPARSER qwen3\n", architecture="qwen3"), family=None)
+    gateway.backend.play("<think>\nEasy.\n</think>\n\nFour.")
+    answer = gateway.chat()
+    assert (answer.error, answer.reasoning, answer.text) == ({}, "Easy.", "Four.")
 
 
 def test_a_name_with_two_runners_is_listed_once_and_counted_with_its_twins_vocabulary(start):

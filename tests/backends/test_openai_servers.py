@@ -54,6 +54,34 @@ def test_a_prompt_that_the_server_cut_is_reported(start, kind):
     assert gateway.chat([{"role": "user", "content": "many words " * 300}]).code == "context_lost"
 
 
+@pytest.mark.parametrize(
+    "said",
+    [
+        "Cannot truncate prompt with n_keep (9) >= n_ctx (4)",
+        "Reached context length of 4",
+        "Context size has been exceeded",
+    ],
+)
+def test_lm_studios_words_for_an_overflow_are_understood(start, said):
+    gateway = start(OpenAiServer("completions"))
+    gateway.backend.play(Output("", raw=f"data: {json.dumps({'error': said})}\n\n".encode()))
+    assert gateway.chat().code == "context_length_exceeded"
+
+
+def test_nothing_written_for_a_prompt_beyond_the_window_is_an_overflow(start):
+    gateway = start(OpenAiServer("completions"))
+    gateway.backend.play(Output("", counted=6000))
+    assert gateway.chat().code == "context_length_exceeded"
+
+
+def test_a_server_that_holds_less_than_it_lists_is_asked_for_what_it_holds(start):
+    gateway = start(OpenAiServer("vllm"), stop_repetition=False)
+    assert gateway.chat().text == "Done."
+    gateway.backend.listed["max_model_len"] = 3000
+    assert gateway.chat(max_tokens=8000).text == "Done."
+    assert 2000 < gateway.backend.requests[-1]["max_tokens"] < 3000
+
+
 def test_the_output_limit_gives_way_to_a_prompt_that_fits_and_not_to_one_that_does_not(start, kind):
     gateway = start(OpenAiServer(kind, listed={"max_model_len": 1000}))
     assert gateway.chat(max_tokens=32_000).text == "Done."

@@ -28,6 +28,8 @@ def test_a_stream_that_does_not_end_properly_is_an_error(start, kind, stream, ou
         (400, "the input length exceeds the context length", (400, "context_length_exceeded")),
         (400, "request (9371 tokens) exceeds the available context size", (400, "context_length_exceeded")),
         (503, "Loading model", (503, "backend_unavailable")),
+        (400, "top_p must be in (0, 1]", (424, "backend_error")),
+        (403, "host not allowed", (424, "backend_error")),
         (500, "runner crashed", (502, "backend_error")),
     ],
 )

@@ -86,7 +86,7 @@ def test_ollamas_routes_keep_one_window_and_their_own_scales(start):
     assert client.embed("m", "a b", options={"num_ctx": 9}).embeddings == [[2, 0.5]]
     assert client.embeddings("m", "a b").embedding == [70, 7]
     assert client.embed("m").embeddings == []
-    assert [request["options"] for request in gateway.backend.requests] == [{"num_ctx": LIMIT}] * 3
+    assert [request["options"] for request in gateway.backend.requests] == [{"num_ctx": LIMIT, "num_batch": LIMIT}] * 3
 
 
 def test_missing_vectors_and_ignored_dimensions_are_errors(start):

@@ -148,6 +148,7 @@ class Engine(ABC):
     window: int  # the most that it can have
     adds_bos: bool = False
     constraints: Constraints = "none"
+    bounds_strings: bool = True  # xgrammar allows no line break, quote or backslash in a string with a length bound
     samplers: frozenset[str] = frozenset()  # what it takes beside `Sampling`
     omits_cached: bool = False  # from its count of the prompt
     stripped: frozenset[str] = frozenset()  # markers that never reach us

@@ -18,6 +18,7 @@ class Batch(Struct, frozen=True, kw_only=True):
     model: str
     texts: tuple[str, ...]
     window: int
+    is_encoder: bool = False
     dimensions: int | None = None
     unscaled: bool = False  # as Ollama's old route gives them; other servers have no such route
     keep_alive: float | str | None = None

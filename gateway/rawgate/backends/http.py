@@ -159,12 +159,16 @@ class Http:
             detail = error_text(msgspec.json.decode(data))
         except (msgspec.DecodeError, UnicodeError, RecursionError):
             detail = data[:300].decode(errors="replace").strip()
-        if response.status in (401, 403):
+        if response.status == 401:
             refusal = Refusal(self.where, response.status, "it wants another key. Set `api_key` on this backend.")
             refusal.public = refusal.message  # these words are ours
             return refusal
         if self._key:
             detail = detail.replace(self._key, "[key]")
+        if response.status == 403:  # on Ollama, a `Host` that it does not allow
+            refusal = Refusal(self.where, 403, f"{detail} Check this backend's `url` and `api_key`.".lstrip())
+            refusal.public = f"{self.where} answered with status 403. Check this backend's `url` and `api_key`."
+            return refusal
         if response.status == 503 and "loading model" in detail.lower():
             return Loading(f"{self.where} is still loading its model.")
         if response.status in (429, 503):

@@ -13,6 +13,7 @@ from rawgate.core.clues import Clues
 from rawgate.core.request import Json, Message, Role, Sampling
 from rawgate.core.vocabulary import CONTROL, USER_DEFINED, Vocabulary
 
+_ANY_IMPORTED_QWEN3 = ("qwen3-coder", "qwen3")  # the renderer and parser that `ollama create` gives coders and others
 _STUB = re.compile(r"\s*(\{\{-?\s*\.Prompt\s*-?\}\})?\s*")
 
 
@@ -67,6 +68,8 @@ def read_card(name: str, shown: Shown) -> Card:
     vocabulary = _vocabulary(info, architecture)
     parameters = _parameters(shown.parameters)
     renderer = shown.renderer or _line(shown.modelfile, "RENDERER")
+    parser = shown.parser or _line(shown.modelfile, "PARSER")
+    is_telling = (renderer, parser) != _ANY_IMPORTED_QWEN3
     described = (info.get(f"general.{key}") for key in ("basename", "base_model.0.name"))
     names = [f"{base} {info.get('general.finetune') or ''}".strip() for base in described if base]
     return Card(
@@ -74,8 +77,8 @@ def read_card(name: str, shown: Shown) -> Card:
         clues=Clues(
             names=(name, *filter(None, [details.parent_model]), *names),
             architecture=architecture,
-            renderer=renderer,
-            parser=shown.parser or _line(shown.modelfile, "PARSER"),
+            renderer=renderer if is_telling else "",
+            parser=parser,
             template=shown.template,
             tokens=vocabulary.of_type(CONTROL, USER_DEFINED) if vocabulary else None,
             parameters=figure(info.get("general.parameter_count")),

@@ -143,6 +143,8 @@ class Ollama(Backend):
         engine = OllamaEngine(self.http, card, plan, await self.version())
         asked = engine.allotted
         await engine.find_bos(card)
+        if card.weights_format != "gguf" and engine.constraints != "none":
+            await engine.probe_constraints()
         engine.unread = await read_as_text(engine.recount, doubtful_tokens(card, plan.delimiters))
         with suppress(Refusal):
             loaded = (await self.http.fetch(_Tags, "/api/ps")).models or ()
@@ -155,7 +157,10 @@ class Ollama(Backend):
         return await render_on_ollama(self.http, card.name, request, window=window, thinks=card.thinks)
 
     async def embed(self, batch: Batch) -> Vectors:
-        common = {"model": batch.model, "options": {"num_ctx": batch.window}, "keep_alive": batch.keep_alive}
+        options = {"num_ctx": batch.window}
+        if batch.is_encoder:  # it reads a text in one batch
+            options["num_batch"] = batch.window
+        common = {"model": batch.model, "options": options, "keep_alive": batch.keep_alive}
         body = common | {"input": batch.texts, "truncate": False, "dimensions": batch.dimensions}
         reply = await ask(self.http, _Embedded, "/api/embed", body, batch)
         if batch.unscaled:  # the old route has no `truncate`, so the new one has first shown that the text fits
@@ -189,6 +194,7 @@ class OllamaEngine(Engine):
         self._allotment = plan.allotment or Allotment(plan.window)
         if card.weights_format == "gguf" or version > (0, 33, 0):  # until then, MLX ignores `format`
             self.constraints = "schema"
+        self.bounds_strings = card.weights_format == "gguf"
         self.omits_cached = version == (0, 30, 0)
         self.stripped = stripped_markers(card, plan.markers, version)
         self.erases_control = bool(stripped_markers(card, plan.delimiters, version))
@@ -236,6 +242,15 @@ class OllamaEngine(Engine):
         counted = await self.recount("a")
         declared = bool(card.vocabulary and card.vocabulary.adds_bos)
         self.adds_bos = counted == 2 if counted in (1, 2) and not self.omits_cached else declared
+
+    async def probe_constraints(self) -> None:
+        """An MLX runner that was built without xgrammar refuses every schema."""
+        try:
+            async for _ in self._generate(Completion(prompt="a", max_tokens=1, schema={"type": "object"})):
+                pass
+        except Refusal as refusal:
+            if refusal.http_status == 501:
+                self.constraints = "none"
 
     def generate(self, completion: Completion) -> Output:
         if self._reads_logprobs and completion.schema is None:
@@ -322,7 +337,7 @@ class OllamaEngine(Engine):
         options["num_ctx"] = self.allotted  # Ollama reloads the model whenever it changes, so it is always sent
         options |= {"num_predict": completion.max_tokens, "stop": completion.stop}
         body = self._body | {"prompt": completion.prompt, "options": options}
-        if completion.schema is not None:
+        if completion.schema is not None and self.constraints != "none":
             body["format"] = completion.schema
         if completion.logprobs is not None:
             body |= {"logprobs": True, "top_logprobs": completion.logprobs}

@@ -8,9 +8,9 @@ _WORDS = re.compile(
     "exceeds the (context length|available context size|model's maximum context)|longer than the context length"
     "|maximum context length|maximum model length|longer than the model's context length"
     "|larger than the max context size|greater than the context length|loaded with context length of only"
-    "|but the model takes at most"
+    "|but the model takes at most|Cannot truncate prompt with n_keep|Reached context length of"
 )
-_LIMIT = re.compile(r"(?:maximum context length is|takes at most) ([1-9]\d{0,9})")
+_LIMIT = re.compile(r"(?:maximum context length (?:is|of)|takes at most) ([1-9]\d{0,9})")
 
 
 def overflow(detail: str, window: int) -> ContextLengthExceeded | None:

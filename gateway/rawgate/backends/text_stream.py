@@ -22,6 +22,8 @@ log = logging.getLogger("rawgate")
 _UNKNOWN = re.compile(
     "(?i)unexpected|unknown|unrecogni[sz]ed|unsupported|not supported|extra[ _](inputs|fields|forbidden)"
 )
+_DRAFT_ROOM = 64  # tokens that SGLang keeps for speculative decoding, without saying so
+_LM_STUDIO_OVERFLOW = "Context size has been exceeded"  # on llama-server, these words mean a full shared cache
 _CUT = {"stop": False, "eos": False, "eos_token": False, "stop_sequence": False, "length": True}
 
 
@@ -90,12 +92,13 @@ class TextEngine(Engine):
                     began = True
                     yield item
             return
-        except ContextLengthExceeded:
+        except ContextLengthExceeded as error:
             # Some servers refuse a prompt that fits if the limit on the output does not fit beside it.
             if began or completion.max_tokens == 1:
                 raise
             counted = await self.recount(completion.prompt)
-            room = self.window - (counted or self.window) - 1
+            room = error.window - (counted or error.window) - 1
+            room -= min(_DRAFT_ROOM, room // 2)
             if not 0 < room < completion.max_tokens:
                 raise
         async with aclosing(self._stream(structs.replace(completion, max_tokens=room))) as output:
@@ -171,7 +174,7 @@ class TextEngine(Engine):
                         logprobs = _logprobs(choices, completion)
                         yield Chunk(eraser.feed(texts), tokens, usage.prompt_tokens or None, logprobs)
         except Refusal as refusal:
-            raise overflow(refusal.detail, self.window) or refusal from None
+            raise self._overflow(refusal.detail) or refusal from None
         end = self._end(reason, usage)
         if eraser.held:
             yield Chunk([eraser.held], 0)
@@ -207,7 +210,12 @@ class TextEngine(Engine):
         return event
 
     def _failure(self, detail: str) -> GatewayError:
-        return overflow(detail, self.window) or quoting(f"{self._http.where} failed on {self._name}", detail)
+        return self._overflow(detail) or quoting(f"{self._http.where} failed on {self._name}", detail)
+
+    def _overflow(self, detail: str) -> ContextLengthExceeded | None:
+        if _LM_STUDIO_OVERFLOW in detail:
+            return ContextLengthExceeded(self.window, None)
+        return overflow(detail, self.window)
 
 
 def _logprobs(choices: list[_Choice], completion: Completion) -> list[Logprobs]:

@@ -34,6 +34,7 @@ class _TokenizerInfo(Struct):
 
 class VllmEngine(TextEngine):
     constraints = "grammar"
+    bounds_strings = False
     samplers = frozenset({"logit_bias", "min_tokens", "stop_token_ids"})
 
     def __init__(self, http: Http, name: str, plan: Plan) -> None:

@@ -38,6 +38,7 @@ class ContextLengthExceeded(GatewayError):
             f"The prompt is too long: {size} tokens, which exceeds the context window. {remedy}".rstrip(),
             "messages",
         )
+        self.window = window
 
 
 class InvalidApiKey(GatewayError):
@@ -116,6 +117,12 @@ class Overloaded(GatewayError):
 
 class BackendError(GatewayError):
     status, code = 502, "backend_error"
+
+
+class BackendRefused(BackendError):
+    """For good, so that a retry would be in vain."""
+
+    status = 424
 
 
 class BackendUnavailable(GatewayError):

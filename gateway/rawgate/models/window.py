@@ -31,6 +31,8 @@ def plan_window(card: Card, configured: int | None, weights: int, budget: int | 
         return Window(ceiling, ceiling)
     start = min(ceiling, DEFAULT_WINDOW)
     cache = cache_of(card.shape)
+    if cache is None and card.weights_format == "safetensors":  # on MLX, a window takes no memory until it is used
+        return Window(start, min(card.trained_window or start, _GROWN[0]))
     if budget or cache is None:
         return Window(start, ceiling)
     for wanted in _GROWN:

@@ -2,11 +2,13 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
+from contextlib import suppress
 from functools import partial
 
 from rawgate.attempts.base import Attempt, Prepared
 from rawgate.backends.base import End
 from rawgate.core import jsontext
+from rawgate.core.errors import ContextLengthExceeded
 from rawgate.core.offload import offload
 from rawgate.core.record import Cause, Place, PrefixBreak
 from rawgate.core.request import Request, ToolCall
@@ -19,6 +21,7 @@ from rawgate.pipeline.fitting import too_long
 from rawgate.prompt.prompt import Prompt
 
 _LARGE_TOOLS = 0.3  # of the window
+_NEARLY_ALL = 0.85  # of the window
 
 
 class Counts:
@@ -43,6 +46,8 @@ class Counts:
             self._record.counting = count.counting
         if count.at_least >= window:
             raise too_long(self._model, count.tokens)
+        if count.counting == "estimate" and count.tokens > _NEARLY_ALL * window:
+            count = await self._as_backend_counts(prompt, attempt, count)
         if attempt.purpose == "first":
             length = len(prompt.text)
             shares = await offload(length, partial(_by_role, attempt.request, length, count.tokens))
@@ -99,6 +104,23 @@ class Counts:
         place = self._cut(prompt, reported, count.tokens) if attempt.purpose == "first" else None
         remedy = "The backend cut the prompt; run `rawgate doctor` against it."
         self._prepared.lose(cause, evidence + self._whereabouts(place), remedy, place)
+
+    async def _as_backend_counts(self, prompt: Prompt, attempt: Attempt, guess: Count) -> Count:
+        """Near the window a guess cannot say what room is left, and some backends do not enforce the window.
+
+        The backend must read the prompt anyway, and keeps it cached. The floor stays, since it may have cut the prompt.
+        """
+        engine = self._model.engine
+        reported = None
+        with suppress(ContextLengthExceeded):  # the generation will meet it too, and may grow the window
+            reported = await engine.recount(prompt.text, prompt.images)
+        if reported is None or reported < guess.floor or engine.omits_cached:
+            return guess
+        if attempt.purpose == "first":
+            self._expect(reported)
+        if reported >= engine.window:
+            raise too_long(self._model, reported)
+        return Count(reported, guess.floor, "estimate")
 
     def _expect(self, tokens: int) -> None:
         self.expected = tokens

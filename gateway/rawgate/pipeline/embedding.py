@@ -26,10 +26,12 @@ async def embed(
     window = await catalog.allotted(route)
     record.note_window(window, window, request.asked_window)
     backend = await route.upstream.backend()
+    card = await route.upstream.card(route.listing)
     batch = Batch(
         model=route.listing.name,
         texts=request.texts,
         window=window,
+        is_encoder=card.shape.get("attention.causal") is False or "bert" in card.clues.architecture,
         dimensions=request.dimensions,
         unscaled=request.unscaled,
         keep_alive=route.entry.keep_alive if request.keep_alive is None else request.keep_alive,

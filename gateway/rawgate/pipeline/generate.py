@@ -24,6 +24,7 @@ from rawgate.pipeline.outlet import Outlet
 from rawgate.pipeline.read import Reader, reader_for
 from rawgate.pipeline.stall import watching
 from rawgate.prompt.prompt import Prompt
+from rawgate.schemas.reduce import without_lengths
 
 # Hanging up forfeits Ollama's token count, so after a family's stop word the end gets a moment to arrive.
 _GRACE_TOKENS = 4
@@ -57,7 +58,8 @@ async def _draft(
     """One reader, and more than one generation only where a limit of our own making cut the first."""
     engine = model.engine
     count = await budget.counts.measure(prompt, attempt)
-    reader = reader_for(prompt, attempt, prepared, model, engine.window - count.tokens, outlet)
+    taken = count.tokens if count.tokens < engine.window else count.at_least  # a guess may be too high
+    reader = reader_for(prompt, attempt, prepared, model, engine.window - taken, outlet)
     left = max(prepared.output_limit - attempt.spent, 1)
     is_constrained = attempt.schema is not None or attempt.grammar is not None
     while True:
@@ -172,6 +174,8 @@ class _Generation:
         if end is None:
             counted = self._counted or await self._model.engine.recount(self._prompt.text, self._prompt.images)
             end = End(cut=self._overran, prompt_tokens=counted)
+        if not self.written and (end.prompt_tokens or 0) >= self._model.engine.window:  # LM Studio's way to refuse
+            raise too_long(self._model, end.prompt_tokens or 0)
         await self._verify(structs.replace(end, prompt_tokens=end.prompt_tokens or self._counted))
         is_cut = end.cut and self._stops.found is None
         return "length" if is_cut else "stop"
@@ -190,6 +194,7 @@ class _Generation:
         """None if we hung up."""
         model = self._model
         keep_alive = self._attempt.request.keep_alive
+        schema = self._attempt.schema
         completion = Completion(
             prompt=self._prompt.text,
             max_tokens=self._limit,
@@ -198,7 +203,7 @@ class _Generation:
             samplers=self._attempt.request.samplers,
             logprobs=self._attempt.request.logprobs,
             stop=self._stop_words,
-            schema=self._attempt.schema,
+            schema=without_lengths(schema) if schema and not model.engine.bounds_strings else schema,
             grammar=self._attempt.grammar,
             images=self._prompt.images,
             keep_alive=model.entry.keep_alive if keep_alive is None else keep_alive,

@@ -68,6 +68,18 @@ def pinned(reduced: Json, values: Json) -> Json:
     return _padded(narrowed, _whole_grammar_bytes(narrowed))
 
 
+def without_lengths(reduced: Json) -> Json:
+    """With no bound on the length of a string. Validation still enforces it."""
+    kept = {key: value for key, value in reduced.items() if key not in ("minLength", "maxLength")}
+    for key in kept.keys() & {"anyOf", "prefixItems"}:
+        kept[key] = [without_lengths(part) for part in kept[key]]
+    for key in kept.keys() & {"items", "additionalProperties"}:
+        kept[key] = without_lengths(kept[key]) if isinstance(kept[key], dict) else kept[key]
+    if "properties" in kept:
+        kept["properties"] = {name: without_lengths(part) for name, part in kept["properties"].items()}
+    return kept
+
+
 def _whole_grammar_bytes(reduced: Json) -> int:
     return _SHARED_RULES_BYTES + _grammar_bytes(reduced, len("alternative"))
 

@@ -112,12 +112,14 @@ class Access:
             raise Forbidden(f"The host `{host[:100]}` is not allowed. Add it to `allowed_hosts`, or set `api_keys`.")
         if origin is None:
             return
-        scheme, _, source = origin.decode("latin-1").lower().partition("://")
-        is_app = source and scheme not in ("http", "https", "file")  # no web page has such an origin
-        if not (
-            is_app or source == authority.lower() or is_loopback(_host(source)) or _among(_host(source), self._named)
-        ):
+        page = origin.decode("latin-1").lower()
+        if page.partition("://")[2] != authority.lower() and not self.allows_origin(page):
             raise Forbidden("Requests from this web page are not allowed. Add its host to `allowed_hosts`.")
+
+    def allows_origin(self, origin: str) -> bool:
+        scheme, _, source = origin.lower().partition("://")
+        is_app = bool(source) and scheme not in ("http", "https", "file")  # no web page has such an origin
+        return is_app or is_loopback(_host(source)) or _among(_host(source), self._named)
 
 
 def key_digest(headers: dict[bytes, bytes]) -> bytes:

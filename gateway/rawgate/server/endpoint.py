@@ -13,7 +13,7 @@ from starlette.requests import Request as HttpRequest
 from starlette.types import Message, Receive, Scope, Send
 
 from rawgate.backends.http import Refusal, conversation
-from rawgate.core.errors import BackendError, BackendUnavailable, DeadlineExceeded, GatewayError
+from rawgate.core.errors import BackendError, BackendRefused, BackendUnavailable, DeadlineExceeded, GatewayError
 from rawgate.core.events import Emit, Event, Finish, Retract, Usage
 from rawgate.core.offload import offload
 from rawgate.core.record import Record
@@ -133,7 +133,7 @@ class Endpoint(ABC, Generic[A]):
                     return await work(route)
                 except (BackendUnavailable, BackendError) as error:
                     if isinstance(error, Refusal) and error.http_status < 500:
-                        raise  # the next would refuse it too
+                        raise BackendRefused(error.message, public=error.public) from None  # as the next would
                     failed = route.upstream
                     route = route.onward()
                     if route.hosts or isinstance(error, BackendUnavailable):

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 
+from starlette.middleware.cors import CORSMiddleware
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from rawgate.backends.http import HOP_HEADER
@@ -15,7 +16,17 @@ from rawgate.server.delivery import send_error, send_json
 from rawgate.server.lasting import Lasting
 
 _OPEN = ("/health", "/ready")
+_MODEL_ROUTES = ("/v1/", "/api/")
 _HOP = HOP_HEADER.encode()
+
+
+class _Cors(CORSMiddleware):
+    def __init__(self, app: ASGIApp, access: Access) -> None:
+        super().__init__(app, allow_methods=["*"], allow_headers=["*"], expose_headers=["*"])
+        self._access = access
+
+    def is_allowed_origin(self, origin: str) -> bool:
+        return self._access.allows_origin(origin)
 
 
 class Gate:
@@ -27,10 +38,17 @@ class Gate:
         self._error_body = error_body
         self._access = Access(config.api_keys, config.allowed_hosts, lasting.approver.secret(config))
         self._limit = config.limits.body_bytes
+        self._cors = _Cors(self._check, self._access)
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] != "http" or scope["path"] in _OPEN:
             return await self._app(scope, receive, send)
+        is_from_page = any(name == b"origin" for name, _ in scope["headers"])
+        if is_from_page and scope["path"].startswith(_MODEL_ROUTES):  # no other page may read or decide anything else
+            return await self._cors(scope, receive, send)
+        return await self._check(scope, receive, send)
+
+    async def _check(self, scope: Scope, receive: Receive, send: Send) -> None:
         headers = dict(scope["headers"])
         if _HOP in headers:
             return await send_json(send, 508, {"error": "One rawgate cannot be the backend of another."}, [])
