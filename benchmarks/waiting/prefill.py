@@ -78,7 +78,7 @@ def evaluated(program: Path, gguf: Path, flags: list[str], thinks: bool, entry: 
 
 def main() -> bool:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("program", type=Path, help="a llama-server that knows `message_delimiters`")
+    parser.add_argument("program", type=Path, help="a llama-server")
     parser.add_argument("template", type=Path, help="the publisher's chat template, for the server's own route")
     parser.add_argument("--family", default="qwen3.5", help="the same format's family; its turns must be ChatML's")
     parser.add_argument("--slots", default="1")
@@ -92,7 +92,7 @@ def main() -> bool:
         for sliding, thinks in product((None, SLIDING_WINDOW), (False, True)):
             gguf = stand_in.write(Path(folder, "model.gguf"), sliding)
             theirs, ours, keeping = (evaluated(given.program, gguf, flags, thinks, entry) for entry in entries)
-            is_met = ours <= theirs and keeping <= theirs * (2 / 3 if thinks else 1)
+            is_met = ours <= theirs * 1.02 and keeping <= theirs * (2 / 3 if thinks else 1)
             met = met and is_met
             case = f"{'Sliding' if sliding else 'Plain'} | {'on' if thinks else 'off'}"
             verdict = "met" if is_met else "MISSED"

@@ -2,7 +2,7 @@ import pytest
 
 from rawgate.core.request import Message, Request, Tool, ToolCall
 from rawgate.families.library import Library
-from rawgate.prompt.boundaries import turn_starts
+from rawgate.prompt.boundaries import user_opening
 from rawgate.prompt.template import Template
 
 LIBRARY = Library()
@@ -17,25 +17,21 @@ RUN = (
 
 
 @pytest.mark.parametrize("name", [name for name, family in LIBRARY.items() if family.template])
-def test_a_users_turns_are_found_and_a_result_is_not_taken_for_one(name):
+def test_the_last_opening_is_that_of_the_new_user_turn(name):
     template = Template.load(LIBRARY[name])
     prompt = template.render(Request(model="", messages=RUN, tools=(Tool("track"),)))
-    starts = turn_starts(template)
-    roles = [next((role for role, text in starts if prompt.startswith(text, at)), "") for at in range(len(prompt))]
-    places = [at for at, role in enumerate(roles) if role == "user"]
-    assert len(places) == 2
-    assert places[0] < prompt.index("Where is P-1?") < prompt.index("It is in Faro.") < places[-1]
+    assert prompt.index("It is in Faro.") < prompt.rindex(user_opening(template)) < prompt.index("And P-2?")
 
 
 @pytest.mark.parametrize(
-    ("source", "starts"),
+    ("source", "opening"),
     [
-        ("{% for m in messages %}<|{{ m.role }}|>\n{{ m.content }}</s>{% endfor %}", (("user", "<|user|>"),)),
-        ("{% for m in messages %}### {{ m.role }}: {{ m.content }}\n{% endfor %}", (("user", "### user:"),)),
-        ("{% for m in messages %}{{ m.content }}\n{% endfor %}", ()),
-        ("{{ messages[-1].content }}", ()),
-        ("{{ raise_exception('No.') }}", ()),
+        ("{% for m in messages %}<|{{ m.role }}|>\n{{ m.content }}</s>{% endfor %}", "<|user|>"),
+        ("{% for m in messages %}### {{ m.role }}: {{ m.content }}\n{% endfor %}", "### user:"),
+        ("{% for m in messages %}{{ m.content }}\n{% endfor %}", ""),
+        ("{{ messages[-1].content }}", ""),
+        ("{{ raise_exception('No.') }}", ""),
     ],
 )
-def test_a_third_partys_template_gives_what_it_shows(source, starts):
-    assert turn_starts(Template.from_source(LIBRARY["chatml"], source, "theirs")) == starts
+def test_a_third_partys_template_gives_what_it_shows(source, opening):
+    assert user_opening(Template.from_source(LIBRARY["chatml"], source, "theirs")) == opening

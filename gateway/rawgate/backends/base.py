@@ -74,7 +74,7 @@ class Plan(Struct, frozen=True, kw_only=True):
     tokens: tuple[str, ...] = ()  # all that may be control tokens in a prompt
     eos: str = ""  # the family's end token
     rehearsal: str = ""  # a prompt in which the model makes one call again and again
-    turn_starts: tuple[tuple[str, str], ...] = ()  # a role and the text that opens its turn; the first that fits counts
+    user_opening: str = ""  # the text that opens a user's turn
 
 
 class Completion(Struct, frozen=True, kw_only=True):
@@ -89,6 +89,7 @@ class Completion(Struct, frozen=True, kw_only=True):
     grammar: str | None = None  # GBNF
     images: tuple[str, ...] = ()  # base64, each for its `[img-N]` in the prompt
     keep_alive: float | str | None = None
+    opens_turn: bool = False  # the prompt ends in a new message of the user
 
     def placed(self, marker: Callable[[int], str]) -> tuple[str, list[str]]:
         """The prompt with a server's markers, and the images in the order in which the template put them."""

@@ -18,7 +18,7 @@ from rawgate.models.inputs import Compiled, inputs_of, template_for
 from rawgate.models.meter import Meter, build_tokenizer
 from rawgate.models.templates import choose_template, models_own_template, without_written_examples
 from rawgate.parsing.markup.markers import answer_markers, markers
-from rawgate.prompt.boundaries import turn_openers, turn_starts
+from rawgate.prompt.boundaries import turn_openers, user_opening
 from rawgate.prompt.escaping import Escaper
 from rawgate.prompt.isolation import waiting
 from rawgate.prompt.prompt import Prompt
@@ -92,7 +92,7 @@ async def open_model(name: str, entry: ModelConfig, backend: Backend, card: Card
         tokens=escaper.written,
         eos=family.eos,
         rehearsal=await waiting(partial(_rehearsal, template)),
-        turn_starts=await waiting(partial(turn_starts, template)),
+        user_opening=await waiting(partial(user_opening, template)),
     )
     # A large vocabulary takes seconds, which pass while the backend loads the model.
     building = asyncio.create_task(build_tokenizer(card.vocabulary, entry.tokenizer))

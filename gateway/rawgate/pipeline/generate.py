@@ -194,6 +194,7 @@ class _Generation:
         """None if we hung up."""
         model = self._model
         keep_alive = self._attempt.request.keep_alive
+        messages = self._attempt.request.messages
         schema = self._attempt.schema
         completion = Completion(
             prompt=self._prompt.text,
@@ -207,6 +208,7 @@ class _Generation:
             grammar=self._attempt.grammar,
             images=self._prompt.images,
             keep_alive=model.entry.keep_alive if keep_alive is None else keep_alive,
+            opens_turn=self._attempt.purpose == "first" and bool(messages) and messages[-1].role == "user",
         )
         async with (
             watching(self._record, model.entry.stall_seconds, self._count.tokens) as watch,

@@ -4,7 +4,7 @@ import re
 from collections.abc import Collection
 
 from rawgate.core.errors import InvalidRequest
-from rawgate.core.request import Message, Request, Role, Tool, ToolCall
+from rawgate.core.request import Message, Request, Tool, ToolCall
 from rawgate.prompt.escaping import SHAPE
 from rawgate.prompt.isolation import Overrun
 from rawgate.prompt.template import Template
@@ -13,17 +13,6 @@ _USER = Message("user", ("zquser",))
 _CHAT = (_USER, Message("assistant", ("zqanswer",)), Message("user", ("zqagain",)))
 _CALL = Message("assistant", calls=(ToolCall("probe0000", "zqtool", {}),))
 _RESULT = Message("tool", ("zqresult",), call_id="probe0000", name="zqtool")
-
-
-def turn_starts(template: Template) -> tuple[tuple[Role, str], ...]:
-    """Roles with their openings, of which the first that fits counts. Results may open as a user does, and go on."""
-    user = _user_opening(template)
-    if not user:
-        return ()
-    results = _results_opening(template, user)
-    if not results:
-        return (("user", user),)
-    return (("tool", results), ("user", user))
 
 
 def turn_openers(template: Template, own_markers: Collection[str]) -> tuple[str, ...]:
@@ -46,8 +35,8 @@ def _token_after_stop(template: Template, text: str) -> str:
     return found[1] if found and found[1] not in family.stop else ""
 
 
-def _user_opening(template: Template) -> str:
-    """What stands before both a first and a later message. It is sought as tokens, so its ends must be theirs."""
+def user_opening(template: Template) -> str:
+    """What stands before both a first and a later message. It begins with a token, if it has one."""
     prompt = _rendered(template, _CHAT)
     before_first, _, rest = prompt.partition("zquser")
     before_later, found, _ = rest.partition("zqagain")
@@ -60,16 +49,6 @@ def _user_opening(template: Template) -> str:
     if marker:
         shared = shared[marker.start() :]
     return shared.strip()
-
-
-def _results_opening(template: Template, user: str) -> str:
-    prompt = _rendered(template, (_USER, _CALL, _RESULT), (Tool("zqtool"),))
-    before_result, found, _ = prompt.partition("zquser")[2].partition("zqresult")
-    _, opened, rest = before_result.rpartition(user)
-    marker = re.match(rf"\s*(?:{SHAPE})", rest)
-    if not found or not opened or not marker:
-        return ""
-    return user + marker[0]
 
 
 def _rendered(template: Template, messages: tuple[Message, ...], tools: tuple[Tool, ...] = ()) -> str:
