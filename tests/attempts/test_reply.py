@@ -29,6 +29,12 @@ def test_an_empty_reply_is_tried_again_after_its_reasoning():
     assert played.attempts[1].prefill.reasoning == "Hm."
 
 
+def test_an_unclosed_thought_is_the_answer_if_the_model_goes_on_only_with_a_made_up_result():
+    thought = Draft(reasoning="It is in Cork.", ends_in_reasoning=True)
+    played = play(thought, '<tool_response>\n{"city": "Cork"}\n</tool_response>', tools=[tool()])
+    assert (played.text, played.purposes) == ("It is in Cork.", ["first", "empty"])
+
+
 def test_reasoning_over_its_budget_is_closed_within_the_same_output_limit():
     played = play(Draft("overthought", reasoning="Hm.", tokens=50), "Near.")
     assert (played.text, played.purposes) == ("Near.", ["first", "conclude"])

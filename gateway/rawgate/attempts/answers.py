@@ -66,9 +66,17 @@ def _after_reasoning(prepared: Prepared, draft: Draft) -> Revising:
         prepared = with_stronger_sampling(prepared)
         prefill = Prefill(draft.reasoning)
     second = yield from ask(Attempt("empty", prepared.request, prefill=prefill))
-    if second.is_empty or _thinks_again(prepared, draft, second):
+    if second.is_empty or _thinks_again(prepared, draft, second) or _only_markup(prepared, draft, second):
         return prepared, _still_empty(prepared, draft)
     return prepared, replace(second, held=draft.held)
+
+
+def _only_markup(prepared: Prepared, first: Draft, second: Draft) -> bool:
+    """A model that has answered within its thought goes on, if it must, with the turn of a tool or a user."""
+    if not first.ends_in_reasoning or second.calls or second.slots:
+        return False
+    found = prepared.markup.leftover(second.text.lstrip(), prepared.sent)
+    return found is not None and found.start == 0 and found.tool is None
 
 
 def _thinks_again(prepared: Prepared, first: Draft, second: Draft) -> bool:
