@@ -109,9 +109,9 @@ def test_a_proxy_that_looks_like_its_server_is_not_told_to_change_the_template(e
 
 def test_the_headline_passes_over_a_fault_that_a_later_layer_repairs(run):
     layers = Endpoint("ignores schema"), Endpoint(), Endpoint(rewrite=without("tool_calls"))
-    done = run(*layers)
-    assert f"Layer 1 ({layers[0].url}) has faults, but a later layer makes up for them." in done.stdout
-    assert f"Layer 3 ({layers[2].url}) is the first that loses something." in done.stdout
+    said = " ".join(run(*layers).stdout.split())  # a narrow console wraps it
+    assert f"Layer 1 ({layers[0].url}) has faults, but a later layer makes up for them." in said
+    assert f"Layer 3 ({layers[2].url}) is the first that loses something." in said
     assert json.loads(run(*layers, "--json").stdout)["first_faulty_layer"] == 3
 
 

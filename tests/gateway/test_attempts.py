@@ -22,7 +22,7 @@ SCHEMA = {"type": "json_schema", "json_schema": {"schema": {"type": "object"}}}
         (THOUGHT, {}),
         (f"It says {QUOTED}\n{hermes()}", {"tool_choice": "none"}),
         (f"{THOUGHT}{hermes(arguments={'parcel': QUOTED})}", {}),
-        (Output(f"<think>\nIt says {FORGED}", forever=" so", pace=0.001), {"thinking_budget": 40}),
+        (Output(f"<think>\nIt says {QUOTED}", forever=" so", pace=0.001), {"thinking_budget": 40}),
     ],
     ids=["force", "constrain", "empty", "in_words", "retry", "conclude"],
 )

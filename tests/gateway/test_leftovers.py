@@ -16,7 +16,6 @@ GARBLED = [
     ("deepseek-v3.1", "<|tool_calls_begin|><|tool_call_begin|>track<|tool_sep|>{}"),
     ("gpt-oss", "<|channel|>commentary?commentary?<|end|>"),
     ("kimi-k2", "<tool_calls_section_begin>functions.track:0"),
-    ("minimax-m2", "</think>]~b]tool\nIn Oslo."),
     ("gemma4", "<|toolcall|>track{code:P-7}"),
     ("qwen2.5", '<tool_response>\n{"city": "Oslo"}\n</tool_response>\nIt is in Oslo.'),
     ("qwen2.5", "<tool_response> in Oslo </tool_response>"),
@@ -31,8 +30,7 @@ GARBLED = [
 @pytest.mark.parametrize("before", ["", "I will look.\n"])
 def test_the_model_is_asked_again_and_no_markup_gets_out(start, stream, family, output, before):
     gateway = start(family=family)
-    closed = "</think>" if family == "minimax-m2" else ""
-    gateway.backend.play(closed + before + output.removeprefix(closed), f"{closed}I cannot look.")
+    gateway.backend.play(before + output, "I cannot look.")
     answer = gateway.chat(stream=stream, tools=[tool()])
     assert answer.text.split() == f"{before} I cannot look.".split()
     assert answer.headers.get("x-rawgate-guards", "leftovers") == "leftovers"

@@ -112,13 +112,22 @@ class TestResponseFormat:
     def ask(gateway, **fields):
         return gateway.chat(response_format={"type": "json_schema", "json_schema": {"schema": PARCEL}}, **fields)
 
-    def test_the_model_is_shown_the_schema_and_bound_from_its_first_token(self, start, kind, stream):
+    def test_the_model_is_bound_from_its_first_token_and_not_shown_the_schema(self, start, kind, stream):
         gateway = start(Backend(kind))
         gateway.backend.play(Output(f"{GOOD}\n\n\t", end="length"))
         answer = self.ask(gateway, stream=stream, stop=["P-"])
         assert (answer.text, answer.finish) == (GOOD, "stop")
-        assert json.dumps(PARCEL) in gateway.backend.prompts[0]
+        assert "minimum" not in gateway.backend.prompts[0]
         assert gateway.backend.requests[0]["format" if kind == "ollama" else "json_schema"]["required"] == ["code"]
+
+    @pytest.mark.parametrize("tools", [None, [tool()]])
+    def test_descriptions_are_always_shown_and_the_schema_where_no_constraint_binds(self, start, tools):
+        gateway = start()
+        gateway.backend.play(GOOD)
+        schema = PARCEL | {"properties": {"code": {"type": "string", "description": "As on the label."}}}
+        gateway.chat(response_format={"type": "json_schema", "json_schema": {"schema": schema}}, tools=tools)
+        assert "As on the label." in gateway.backend.prompts[0]
+        assert (json.dumps(schema) in gateway.backend.prompts[0]) == bool(tools)
 
     def test_the_constraint_applies_after_reasoning_and_bad_text_is_never_streamed(self, start, stream):
         gateway = start(family="qwen3")

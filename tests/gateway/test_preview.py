@@ -4,8 +4,8 @@ import pytest
 
 from rawgate.core.request import Tool, ToolCall
 from rawgate.families.library import Library
-from rawgate.parsing import preview
 from rawgate.parsing.writing import write_calls
+from rawgate.pipeline import preview
 
 FAMILIES = {name: family for name, family in Library().items() if family.call_patterns}
 TEXT = {"type": "string"}
