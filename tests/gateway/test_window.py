@@ -219,3 +219,11 @@ def test_a_caller_may_ask_for_the_coding_profile_but_not_undo_an_entrys_rules(st
     plain = start(profile="plain")
     plain.backend.play(hermes("order"))
     assert plain.chat(model="m+coding", tools=[tool()]).code == "invalid_tool_call"
+
+
+@pytest.mark.parametrize("name", ["m+coding", "m:latest+coding"])
+def test_the_coding_profile_leaves_a_default_value_that_the_config_spells_out(start, name):
+    gateway = start(on_invalid_call="error")
+    gateway.backend.play(hermes(arguments={"code": []}))
+    assert gateway.chat(model=name, tools=[tool()]).code == "invalid_tool_call"
+    assert gateway.backend.requests[0]["options"]["num_predict"] > 8192  # the rest of the profile applies

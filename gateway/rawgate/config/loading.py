@@ -11,7 +11,7 @@ from urllib.parse import urlsplit
 from msgspec import structs
 
 from rawgate.config.keys import BACKEND_TEMPLATE, BackendConfig, Config, ModelConfig, NamedKey, TraceConfig
-from rawgate.config.profiles import PROFILES
+from rawgate.config.profiles import PROFILES, with_pinned_keys
 from rawgate.core import scalars
 from rawgate.core.addresses import base_url, host_and_port, is_loopback
 from rawgate.core.documents import convert, nearest, read_yaml
@@ -204,7 +204,7 @@ def _is_own(url: str, own_port: int) -> bool:
 
 
 def _entry(data: Json, config: Config, source: object, folder: Path, at: str) -> ModelConfig:
-    entry = convert(data, ModelConfig, source, at)
+    entry = with_pinned_keys(convert(data, ModelConfig, source, at), data)
     _require_known(entry.backends, list(config.backends), "backend", f"{source}: `{at}.backend`")
     named = [key.name for key in config.api_keys if isinstance(key, NamedKey)]
     _require_known(entry.keys or (), named, "key", f"{source}: `{at}.keys`")

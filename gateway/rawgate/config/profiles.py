@@ -1,5 +1,7 @@
 """Named sets of defaults for a model's entry."""
 
+from collections.abc import Container
+
 from msgspec import structs
 
 from rawgate.config.keys import ModelConfig
@@ -18,6 +20,19 @@ PROFILES: dict[str, Json] = {
     },
 }
 _UNSET = ModelConfig()
+_PROFILE_KEYS = sorted({key for settings in PROFILES.values() for key in settings})
+
+
+class _PinnedEntry(ModelConfig, frozen=True, kw_only=True):
+    pinned: tuple[str, ...]  # keys of a profile that the config sets to their default value
+
+
+def with_pinned_keys(entry: ModelConfig, written: Container[str]) -> ModelConfig:
+    """Marks the default values that the config spells out, so that a caller's profile does not take them for unset."""
+    pinned = tuple(key for key in _PROFILE_KEYS if key in written and getattr(entry, key) == getattr(_UNSET, key))
+    if not pinned:
+        return entry
+    return _PinnedEntry(**structs.asdict(entry), pinned=pinned)
 
 
 def split_profile(name: str) -> tuple[str, str | None]:
@@ -29,8 +44,10 @@ def split_profile(name: str) -> tuple[str, str | None]:
 
 
 def with_profile(entry: ModelConfig, profile: str) -> ModelConfig:
-    """For a profile that the caller asks for. An entry's own profile stays, as does any value but the default."""
+    """For a profile that the caller asks for. An entry's own profile stays, as does any key that the config sets."""
     if entry.profile:
         return entry
-    settings = {key: value for key, value in PROFILES[profile].items() if getattr(entry, key) == getattr(_UNSET, key)}
+    pinned = entry.pinned if isinstance(entry, _PinnedEntry) else ()
+    unset = [key for key in PROFILES[profile] if key not in pinned and getattr(entry, key) == getattr(_UNSET, key)]
+    settings = {key: PROFILES[profile][key] for key in unset}
     return structs.replace(entry, profile=profile, **settings)
