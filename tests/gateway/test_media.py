@@ -56,3 +56,9 @@ def test_lost_text_beside_an_image_is_still_noticed(start):
     gateway = start(seeing())
     gateway.backend.play(Output(counted=300))
     assert gateway.chat([user("word " * 400, image())]).code == "context_lost"
+
+
+@pytest.mark.parametrize("role", ["system", "developer"])
+def test_a_part_of_the_instructions_that_cannot_be_shown_is_a_400(start, role):
+    refused = start().chat([user("Follow this chart.", image()) | {"role": role}, *ASK])
+    assert (refused.status, refused.error["param"]) == (400, "messages[0].content")

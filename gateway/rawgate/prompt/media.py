@@ -19,7 +19,8 @@ def showable(messages: Sequence[Message], model: str, *, sees: bool) -> tuple[li
         if all(isinstance(part, str) for part in message.parts):
             continue
         problems = [_problem(part, sees) for part in message.parts]
-        if index in current and (problem := next(filter(None, problems), None)):
+        is_current = index in current or message.role == "system"  # system text holds for every turn
+        if is_current and (problem := next(filter(None, problems), None)):
             raise InvalidRequest(f"`{model}` cannot be given {problem}.", f"messages[{index}].content")
         pairs = zip(message.parts, problems, strict=True)
         parts = tuple(f"[Not shown to you: {problem}]" if problem else part for part, problem in pairs)
