@@ -2,6 +2,8 @@
 
 import json
 
+import pytest
+
 from support.backend import Backend, FakeModel, Output
 from support.chat import TRACK, hermes, tool
 
@@ -39,6 +41,24 @@ def test_a_parser_that_fails_before_any_text_is_an_error(start):
 def test_thinking_is_switched_off_where_its_end_is_erased(start):
     gateway = start(ollama(), family="qwen3")
     assert "thinking_off" in gateway.chat(tools=[tool()]).headers["x-rawgate-notices"]
+
+
+@pytest.mark.parametrize(
+    ("entry", "fields"), [({}, {"enable_thinking": True}), ({}, {"reasoning_effort": "high"}), ({"thinking": True}, {})]
+)
+def test_thinking_that_was_asked_for_stays_on_where_its_end_is_erased(start, stream, entry, fields):
+    gateway = start(ollama(), family="qwen3", **entry)
+    gateway.backend.play("<think>Perhaps five.</think>Four", "It is four.")
+    answer = gateway.chat(stream=stream, **fields)
+    assert (answer.reasoning, answer.text) == ("Perhaps five.Four", "It is four.")
+    assert gateway.backend.prompts[0].endswith("assistant\n")
+
+
+def test_a_call_is_read_after_reasoning_whose_end_is_erased(start, stream):
+    gateway = start(ollama(), family="qwen3")
+    gateway.backend.play("<think>The parcel must be tracked.</think>\n" + hermes())
+    answer = gateway.chat(stream=stream, tools=[tool()], enable_thinking=True)
+    assert (answer.reasoning.strip(), answer.text, answer.calls) == ("The parcel must be tracked.", "", [TRACK])
 
 
 def test_a_call_to_a_misnamed_tool_is_no_answer_where_markers_are_erased(start, stream):

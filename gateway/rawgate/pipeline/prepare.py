@@ -26,7 +26,7 @@ from rawgate.prompt.history import normalise
 from rawgate.prompt.instructions import with_instructions
 from rawgate.prompt.media import showable
 from rawgate.prompt.speakers import with_speakers
-from rawgate.prompt.thinking import is_thinking, with_defaults, without_thinking
+from rawgate.prompt.thinking import is_thinking, is_told_not_to_think, wants_thinking, with_defaults, without_thinking
 from rawgate.protocols.fields import asks
 from rawgate.schemas.contract import contract_for
 
@@ -49,7 +49,7 @@ def prepare(request: Request, model: Model, record: Record) -> Prepared:
     prepared = complete(request, model.name, model.entry, model.card, model.family, record, model.engine.constraints)
     erased = bool(stripped) and _erases_calls(model)
     markup = replace(prepared.markup, markers=model.markers, erased=erased, turns_erased=model.engine.erases_control)
-    reasoning_end_erased = model.family.thinks == "always" and _erases_reasoning_end(model)
+    reasoning_end_erased = _erases_reasoning_end(model) and _must_think(model.family, request)
     prepared = replace(prepared, markup=markup, reasoning_end_erased=reasoning_end_erased)
     if model.engine.unread and request.raw_prompt is None:
         prepared.lose(
@@ -186,10 +186,18 @@ def _without_erased_markers(request: Request, model: Model, record: Record) -> R
     family = model.family
     if request.tools:
         _require_readable_calls(model)
-    if family.thinks == "always" or not _erases_reasoning_end(model) or not is_thinking(family, request):
+    if not _erases_reasoning_end(model) or not is_thinking(family, request) or _must_think(family, request):
         return request
     record.notices["thinking_off"] = "the backend erases the end of reasoning, which would run into the answer"
     return without_thinking(family, request)
+
+
+def _must_think(family: Family, request: Request) -> bool:
+    """Whether the model has no switch, or the caller or the entry has asked for reasoning."""
+    if family.thinks == "always":
+        return True
+    is_asked = is_thinking(family, request) and wants_thinking(family, request) is True
+    return is_asked and not is_told_not_to_think(family, request)
 
 
 def _erases_calls(model: Model) -> bool:
