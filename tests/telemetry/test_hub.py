@@ -240,6 +240,7 @@ PARTS = [{"type": "text", "text": "See"}, {"type": "image_url", "image_url": "da
         {"tools": [tool()], "tool_choice": NAMED, "parallel_tool_calls": False},
         {"tools": [tool()], "tool_choice": {"type": "allowed_tools", "allowed_tools": {"tools": [NAMED]}}},
         {"tools": [tool()], "tool_choice": "none"},
+        {"max_reasoning_tokens": 100},
         {"response_format": {"type": "json_schema", "json_schema": {"schema": PARCEL}}},
         {"response_format": {"type": "json_object"}, "stop": "x", "max_tokens": 5, "temperature": 0, "think": False},
     ],

@@ -31,6 +31,7 @@ def request_fields(request: Request) -> Json:
         "response_format": request.response_format and _format(request.response_format),
         "n": request.choices if request.choices > 1 else None,
         "max_tokens": request.max_tokens,
+        "max_reasoning_tokens": request.max_reasoning_tokens,
         "stop": request.stop or None,
         "enable_thinking": request.thinking,
         "reasoning_effort": request.reasoning_effort,
