@@ -48,6 +48,18 @@ def test_a_running_gateway_is_used_with_the_key_of_the_config(launcher, gateway)
         assert environment["ANTHROPIC_API_KEY"] == ""
 
 
+def test_a_running_gateway_is_used_only_if_it_has_the_rules_of_the_config(launcher):
+    backends = {"local": {"kind": "ollama", "url": launcher.backend.url}}
+    denied = [{"tool": "pay", "arguments": {"amount": {"$above": 9}}}]
+    with serving({"backends": backends, "defaults": {"deny": denied}}) as url:
+        launcher.configure(listen=url, defaults={"deny": denied})
+        assert launcher.seen("claude", "--", "ask")["environment"]["ANTHROPIC_BASE_URL"] == url
+        launcher.configure(listen=url, defaults={"deny": denied}, models={"coder": {"approve": ["send_*"]}})
+        done = launcher.run("claude", "--", "ask")
+    assert (done.returncode, done.stdout) == (2, "")
+    assert "does not have the rules of" in done.stderr
+
+
 def test_another_program_on_the_port_is_passed_over(launcher):
     with listening(Backend()) as other:
         launcher.configure(listen=other.url)

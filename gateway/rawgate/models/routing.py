@@ -12,11 +12,11 @@ from msgspec import structs
 from rawgate.backends.base import Listing
 from rawgate.config import Config, ModelConfig
 from rawgate.config.profiles import split_profile, with_profile
+from rawgate.config.rules import ruled_entries, rules_of
 from rawgate.core.errors import Forbidden, ModelNotFound
 from rawgate.core.record import Record
 from rawgate.models.upstream import Upstream, spellings
 
-_RULES = ("keys", "tools", "requires", "approve", "deny", "must_call", "max_steps", "on_unsupported_answer")
 Hosts = list[tuple[Upstream, Listing]]
 
 
@@ -58,7 +58,7 @@ class Router:
         self._config = config
         self._upstreams = upstreams
         self._aliases = [(pattern, name) for name, entry in config.models.items() for pattern in entry.aliases]
-        self._ruled = {name: entry for name, entry in config.models.items() if _rules(entry) != _rules(config.defaults)}
+        self._ruled = ruled_entries(config)
         # An entry's settings must not be bypassed by another spelling of its model's name.
         self._spelled: dict[str, str] = {}
         for name, entry in config.models.items():
@@ -120,14 +120,14 @@ class Router:
         if not ruling:
             return entry
         first = self._ruled[ruling[0]]
-        if any(_rules(self._ruled[name]) != _rules(first) for name in ruling):
+        if any(rules_of(self._ruled[name]) != rules_of(first) for name in ruling):
             raise Forbidden(
                 f"`{served}` is the model of entries with different rules. Ask for one of those: {', '.join(ruling)}. "
                 "To serve this name too, give it an entry of its own.",
                 "model",
             )
         companions = {"approval_seconds": first.approval_seconds, "on_missing_call": first.on_missing_call}
-        return structs.replace(entry, **_rules(first), **companions)
+        return structs.replace(entry, **rules_of(first), **companions)
 
     def _named(self, name: str) -> tuple[str, ModelConfig]:
         profile = None
@@ -167,10 +167,6 @@ class Router:
                 return None
             names.add(listing.name)
         return names.pop() if len(names) == 1 else None
-
-
-def _rules(entry: ModelConfig) -> dict[str, object]:
-    return {key: getattr(entry, key) for key in _RULES}
 
 
 def _overlap(some: Hosts, others: Hosts) -> bool:

@@ -29,6 +29,9 @@ class Gateway:
     def models(self) -> list[str]:
         return [row["id"] for row in self._ask("/v1/models", "data")]
 
+    def rules(self) -> str:
+        return str(self._ask("/v1", "rules"))
+
     def window(self, model: str) -> int | None:
         """None where the server tells it only once it has loaded the model."""
         window: int | None = self._ask(f"/v1/models/{quote(model)}", "max_model_len")

@@ -22,6 +22,7 @@ from rawgate.commands.launch.reaper import Reaper
 from rawgate.commands.launch.secrets import secrets_of
 from rawgate.config import Config, load
 from rawgate.config.keys import NamedKey
+from rawgate.config.rules import rules_digest
 from rawgate.core.addresses import base_url, host_and_port, is_loopback
 from rawgate.core.errors import ConfigError
 
@@ -101,6 +102,8 @@ def _session(options: Options, config: Config) -> Iterator[_Session]:
         with httpx.Client(trust_env=not _is_local(usual_url) and bool(options.url)) as client:
             if options.url or (not options.backend and is_running(client, usual_url)):
                 url = usual_url
+                if not options.url:
+                    _require_rules(Gateway(client, url, key), config, options.config)
                 remark = f"Using the gateway that runs at {url}, with the config that it was started with."
             else:
                 log = options.log or folder / "gateway.log"
@@ -109,6 +112,16 @@ def _session(options: Options, config: Config) -> Iterator[_Session]:
             yield _Session(reaper, folder, Gateway(client, url, key), usual_url, remark)
     finally:
         reaper.finish()
+
+
+def _require_rules(gateway: Gateway, config: Config, path: Path | None) -> None:
+    """A gateway that was found running may have another config, under which the agent would be free of this one's."""
+    wanted = rules_digest(config)
+    if wanted and gateway.rules() != wanted:
+        raise ConfigError(
+            f"The gateway that runs at {gateway.url} does not have the rules of {path}. Reload it with that file, "
+            "give the file another `listen`, or use it as it is with --url."
+        )
 
 
 def _address(options: Options, config: Config) -> tuple[str, str]:

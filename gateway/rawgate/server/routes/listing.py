@@ -6,6 +6,7 @@ from functools import partial
 from starlette.requests import Request
 from starlette.routing import Route
 
+from rawgate.config.rules import rules_digest
 from rawgate.core.errors import BackendUnavailable
 from rawgate.core.request import Json
 from rawgate.models.catalog import Catalog
@@ -42,9 +43,9 @@ def routes(catalog: Catalog) -> list[Route]:
         return JsonReply(await describe(request, name))
 
     async def root(_: Request) -> JsonReply:
-        """For a person who opens the base URL to see whether it is right."""
+        """Tells a person that the base URL is right, and `launch` which rules are in force."""
         message = "This is the base URL for OpenAI clients. GET /v1/models lists the models."
-        return JsonReply({"name": "rawgate", "message": message})
+        return JsonReply({"name": "rawgate", "message": message, "rules": rules_digest(catalog.config)})
 
     async def health(_: Request) -> JsonReply:
         return JsonReply({"status": "ok"})
