@@ -153,3 +153,10 @@ def test_calls_in_several_lists_are_asked_for_again():
     both = [TRACK, ("track", {"code": "P-8"})]
     lists = '[track(code="P-7")]\n[track(code="P-8")]'
     assert play(lists, '[track(code="P-7"), track(code="P-8")]', family="llama4", tools=[tool()]).calls == both
+
+
+@pytest.mark.parametrize(("history", "text"), [([*ASK, *step("Lund")], "It is in Lund."), (ASK, "I do not know.")])
+def test_smollm3s_open_thought_is_its_answer_only_after_a_result(start, stream, history, text):
+    gateway = start(family="smollm3")
+    gateway.backend.play("<think>\nIt is in Lund.", "I do not know.")
+    assert gateway.chat(history, stream=stream, tools=[tool()]).text == text

@@ -55,9 +55,18 @@ def empty(prepared: Prepared, draft: Draft) -> Objection | None:
     limit = 0 if is_bound or draft.ended == "no_room" else 1
     if limit and prepared.reasoning_end_erased and draft.reasoning:
         limit = prepared.entry.max_generations  # there it is how every answer is reached
+    if _has_answered_in_reasoning(prepared, draft):
+        limit = 0
     trip: Trip | None = None if prepared.reasoning_end_erased or not limit else ("empty_reply", "retried")
     remedy = partial(_after_reasoning, prepared, draft)
     return Objection("empty", remedy, partial(_still_empty, prepared, draft), limit, trip)
+
+
+def _has_answered_in_reasoning(prepared: Prepared, draft: Draft) -> bool:
+    """Asked to go on, such a model echoes the result or makes its calls again."""
+    if not prepared.family.answers_in_reasoning or not draft.ends_in_reasoning or draft.held:
+        return False
+    return bool(draft.reasoning.strip()) and prepared.request.messages[-1].role == "tool"
 
 
 def _after_reasoning(prepared: Prepared, draft: Draft) -> Revising:
@@ -91,7 +100,7 @@ def _thinks_again(prepared: Prepared, first: Draft, second: Draft) -> bool:
 def _still_empty(prepared: Prepared, draft: Draft) -> Draft:
     """A thought that the model ended its turn in, and has nothing to add to, was its answer."""
     if draft.ends_in_reasoning and draft.reasoning.strip():
-        prepared.record.notices["reasoning_in_answer"] = "the model ended its turn in a thought, and added nothing"
+        prepared.record.notices["reasoning_in_answer"] = "the model ended its turn in a thought"
         return replace(draft, text=draft.reasoning.strip())
     if draft.held:
         return restored(draft.held)

@@ -64,6 +64,7 @@ class Family(Syntax, frozen=True, kw_only=True, forbid_unknown_fields=True):
     late_system: Literal["system", "user"] = "system"  # the role of a system message that is not the first
     call_ids: str | None = None  # "alnum9", or a pattern with $name and $index; None leaves ids as they are
     repeats_calls: bool = False  # with nothing left to do, it makes its last call again instead of answering
+    answers_in_reasoning: bool = False  # after a result, it writes its answer in a thought that it leaves open
     suffix: Gap | None = None
     sampling: Sampling = Sampling()
     ollama_parsers: tuple[str, ...] = ()  # Ollama PARSERs that keep this family's markers and never fail a request
