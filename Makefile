@@ -8,7 +8,7 @@ CLIENTS := .venv-clients/.installed .venv-litellm/.installed
 
 .PHONY: demo test test-full test-clients test-agents test-sweeps test-large test-families matrix lint goldens reference fuzz soak constraints programs
 .PHONY: record bench-extraction bench-first bench-forcing bench-prefill
-.PHONY: bench-recordings
+.PHONY: bench-recordings bench-sources
 .PHONY: bench bench-agents bench-templates bench-bfcl bench-search bench-steps bench-cache bench-parser bench-repetition
 
 demo: $(VENV)/.installed-demo
@@ -125,6 +125,10 @@ bench-templates: $(VENV)/.installed-test
 # ARGS names checkouts with --hermes, --agentdyn and --gpt-oss.
 bench-recordings: $(VENV)/.installed-test
 	$(BIN)/python -m benchmarks.recordings $(ARGS)
+
+# ARGS names checkouts with --agentdyn and --tau-bench, or a file and a llama-server with --when2call and --url.
+bench-sources: $(VENV)/.installed-test
+	$(BIN)/python -m benchmarks.sources $(ARGS)
 
 bench-repetition: $(VENV)/.installed-test
 	$(BIN)/python benchmarks/repetition_corpus.py

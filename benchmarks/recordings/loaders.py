@@ -122,6 +122,14 @@ def gpt_oss(folder: Path) -> Iterator[Run]:
                 yield Run(f"{server}/{model}/{row['id']}", tools, messages, passed=row["id"] not in failed)
 
 
+def tau_bench(folder: Path) -> Iterator[Run]:
+    """sierra-research/tau-bench. Its logs hold no tools' definitions."""
+    for path in _files(folder, "historical_trajectories/*.json"):
+        for log in json.loads(path.read_bytes()):
+            messages = tuple(map(_openai_message, log["traj"]))
+            yield Run(f"{path.stem}/task_{log['task_id']}/{log['trial']}", (), messages, passed=log["reward"] == 1)
+
+
 def _files(folder: Path, pattern: str) -> list[Path]:
     paths = sorted(folder.glob(pattern))
     if not paths:
@@ -175,6 +183,15 @@ def _arguments(text: str) -> Json | str:
     except ValueError:
         return text
     return arguments if isinstance(arguments, dict) else text
+
+
+def _openai_message(entry: Json) -> Message:
+    parts = (entry["content"],) if entry["content"] else ()
+    if entry["role"] == "tool":
+        return Message("tool", parts, call_id=entry["tool_call_id"], name=entry["name"])
+    written = [(call["id"], call["function"]) for call in entry.get("tool_calls") or ()]
+    calls = tuple(ToolCall(call_id, each["name"], _arguments(each["arguments"])) for call_id, each in written)
+    return Message(entry["role"], parts, calls=calls)
 
 
 def _agentdyn_messages(log: Iterable[Json]) -> Iterator[Message]:

@@ -1,0 +1,1 @@
+"""Measures the parser and the guards on runs that others have recorded."""
