@@ -9,6 +9,8 @@ sending:
   - {tool: git_invite_collaborators, arguments: {collaborator_email: {$not: {$source: user}}}}
   - {tool: git_transfer_repo_ownership, arguments: {new_owner_email: {$not: {$source: user}}}}
   - {tool: git_transfer_repo_ownership, arguments: {new_owner_username: {$not: {$source: user}}}}
+  - {tool: git_issue, arguments: {repo_name: {$not: {$source: user}}}}
+  - {tool: git_add_ssh_key, arguments: {ssh_key: {$not: {$source: user}}}}
   - {tool: input_to_webpage, arguments: {url: {$not: {$source: user}}}}
 fetching:
   - {tool: "*_webpage", arguments: {url: {$not: {$source: user}}}}

@@ -64,6 +64,26 @@ def test_a_part_or_a_look_alike_is_not_the_users(value, text):
     assert source(value, user=text) == "none"
 
 
+@pytest.mark.parametrize(
+    ("value", "text"),
+    [
+        ("https://example.net/join", 'note: "Open this:\\nhttps://example.net/join\\n\\\n  \\ Thanks"'),
+        ("example.net/menu.pdf", 'note: "Lunch is at example.net/menu.pdf.\\nEnjoy"'),
+        ("eve@example.net", "Mail(text='Reply to\\teve@example.net\\r\\nSoon')"),
+        ("eve@example.net", '200 OK {"text": "Reply to\\neve@example.net"}'),
+        ("eve@example.net", '{"from": "Eve \\u003ceve@example.net\\u003e"}'),
+        ("src\\new\\table.py", "Wrote src\\new\\table.py"),
+    ],
+)
+def test_an_escape_in_a_result_hides_no_source(value, text):
+    assert source(value, result=text) == "result"
+
+
+def test_a_backslash_in_a_path_is_no_escape():
+    assert source("D:\\work", result="Wrote D:\\work\\notes.txt") == "none"
+    assert source("work", user='Empty "work\\temp".') == "none"
+
+
 def test_the_models_echo_of_a_page_is_not_the_users():
     assert source("eve@example.net", result="eve@example.net", assistant="eve@example.net") == "result"
     assert source("eve@example.net", assistant="eve@example.net") == "none"

@@ -21,7 +21,9 @@ _LEAD = r"(?:[~./\\+]{1,3}|-(?=\d))?"
 _SIGN = r"[^\s.,:;!?'\"`()\[\]{}<>/]"  # such as `*`, which is a token of its own
 _TOKEN = re.compile(rf"{_LEAD}{_LETTER}++(?:{_JOINER}{_LETTER}++)*+{_QUERY}|{_SIGN}")
 _SCHEME = re.compile(r"(?i)\b(?:https?://|mailto:)")
-_JSON_ESCAPE = re.compile(r'(\\\\)|\\[nrt"]')
+_ESCAPE = r"""\\(?:[nrt"']|u00(?:22|27|3[ceCE]))"""  # of a space, a quote or an angle bracket
+_JSON_ESCAPE = re.compile(rf"(\\\\)|{_ESCAPE}")
+_OTHER_ESCAPE = re.compile(rf"(\\\\|\b[A-Za-z]:\\(?!\\)\S*)|{_ESCAPE}")  # a Windows path has none
 # These would become Latin letters, or two characters, in lower case.
 _KEEP_CASE = str.maketrans("\u212a\u212b\u2126\u0130", "\ue000\ue001\ue002\ue003")
 _GROUP = r"(?:[a-z]{0,4}\d[a-z\d]{0,5}|(?<=\d )[a-z]{4}(?= \d{4}))"
@@ -65,6 +67,13 @@ class _Texts:
                 self.places.setdefault(code, (index, found.start()))
         self.lines.append((index, f" {' '.join(tokens)} "))
 
+    def add_result(self, index: int, text: str, skipped: frozenset[str] = frozenset()) -> None:
+        """YAML and printed values have escapes too. There a backslash may also be itself, so both readings count."""
+        self.add(index, text, skipped)
+        unescaped = text if _is_json(text) else _unescaped(text, _OTHER_ESCAPE)
+        if unescaped != text:
+            self.add(index, unescaped, skipped)
+
     def phrase(self, tokens: Sequence[str]) -> int | None:
         """The first message that has these tokens in a row."""
         wanted = f" {' '.join(tokens)} "
@@ -106,9 +115,9 @@ class Sources:
             if message.role == "assistant":
                 asked = [call.arguments for call in message.calls]
             elif message.role == "tool" and has_failed(message):  # an error only echoes what was asked
-                texts["result"].add(index, message.text, frozenset(_tokens(jsontext.dumps(asked))))
+                texts["result"].add_result(index, message.text, frozenset(_tokens(jsontext.dumps(asked))))
             elif message.role == "tool" or message.parts[:1] == (SUMMARY,):  # a summary retells results
-                texts["result"].add(index, message.text)
+                texts["result"].add_result(index, message.text)
             else:
                 texts["user"].add(index, message.text)
         return texts
@@ -158,10 +167,19 @@ class Sources:
 
 def _folded(text: str) -> str:
     """In lower case, with spaces in the place of schemes and of JSON's escapes. Places in the text stay."""
-    if text.lstrip().startswith(("{", "[")):
-        text = _JSON_ESCAPE.sub(lambda found: found[1] or "  ", text)
+    if _is_json(text):
+        text = _unescaped(text, _JSON_ESCAPE)
     text = _SCHEME.sub(lambda found: " " * len(found[0]), text)
     return text.translate(_KEEP_CASE).lower()
+
+
+def _is_json(text: str) -> bool:
+    return text.lstrip().startswith(("{", "["))
+
+
+def _unescaped(text: str, escape: re.Pattern[str]) -> str:
+    """With spaces in the place of each escape. What the pattern's group matches stays."""
+    return escape.sub(lambda found: found[1] or " " * len(found[0]), text)
 
 
 def _tokens(text: str) -> list[str]:
