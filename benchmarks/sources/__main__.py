@@ -15,7 +15,9 @@ from benchmarks.sources import when2call
 from benchmarks.sources.measures import alarms, holds, writes_after_a_result
 
 HALVES = ("even", "odd")
-Counts = dict[tuple[str, str], Counter[tuple[str, bool]]]  # by measure and kind of run, then by half and whether it acts
+Counts = dict[
+    tuple[str, str], Counter[tuple[str, bool]]
+]  # by measure and kind of run, then by half and whether it acts
 
 
 def options() -> argparse.Namespace:

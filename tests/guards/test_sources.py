@@ -120,6 +120,10 @@ HISTORY = (
         ("Your booking is BK-48213.", "code"),
         ("The confirmation number is 884213.", "code"),
         ("The first try did not work. It is now in report.csv.", "file"),
+        ("I can confirm these:\n- Saved report.csv", "file"),
+        ("Next steps:\n- Write plan.md\n\nI saved report.csv.", "file"),
+        ("- Next steps:\n  - Write plan.md\n- Saved report.csv", "file"),
+        ("Check it if you want. What I did:\n- Saved report.csv", "file"),
     ],
 )
 def test_a_name_from_nowhere_is_unsupported(answer, kind):
@@ -134,6 +138,8 @@ def test_a_name_from_nowhere_is_unsupported(answer, kind):
         "Saving report.pdf failed.",
         "Shall I call it report.pdf?",
         "You can open it with viewer.py.",
+        "Done. If you'd like, I can:\n\n- Print it\n- Copy it to spare.html",
+        "**Next steps:**\n1. Sign in at https://example.org/login",
         "Like so:\n```\ncat a.txt\n```",
         "It took 3.5 s on 2026-01-05, with Node.js and UTF-8, and/or cost EUR 12000.",
     ],

@@ -17,6 +17,8 @@ _NAMED = re.compile(
 )
 _CODE_BLOCK = re.compile(r"(?s)```.*?(?:```|\Z)")
 _SUGGESTION = re.compile(r"(?i)\b(?:you (?:can|may|might|should)|should|suggest|recommend|try|such as|fail\w*|error)\b")
+_OFFER = re.compile(r"(?i)\b(?:I (?:can|could) ?(?=:|also|give|help)|if you(?: want|['’]d like| like)|next steps?)")
+_ITEM = re.compile(r"\s*(?:[-*•]|\d{1,3}[.)])\s")
 _MOST_NAMES = 64  # each is searched for in the whole conversation
 
 
@@ -36,7 +38,7 @@ def unsupported(answer: str, messages: tuple[Message, ...], tools: tuple[Tool, .
 
 
 def _claimed(answer: str) -> Iterator[Unsupported]:
-    for sentence in sentences(_CODE_BLOCK.sub("\n", answer)):
+    for sentence in sentences("\n".join(_without_offers(_CODE_BLOCK.sub("\n", answer)))):
         found = list(_NAMED.finditer(sentence))
         words = _NAMED.sub(" ", sentence) if found else ""
         if supposes(words) or _SUGGESTION.search(words):
@@ -44,6 +46,19 @@ def _claimed(answer: str) -> Iterator[Unsupported]:
         for each in found:
             kind = each.lastgroup or ""
             yield Unsupported("code" if kind == "labelled" else kind, each[kind])
+
+
+def _without_offers(answer: str) -> Iterator[str]:
+    """Its lines, without the items under one such as "If you want, I can:"."""
+    offer_depth = None
+    for line in filter(str.strip, answer.splitlines()):
+        depth = len(line) - len(line.lstrip()) + bool(_ITEM.match(line))
+        if offer_depth is not None and depth > offer_depth:
+            continue
+        last = sentences(line)[-1]
+        is_offer = last.rstrip("*").endswith(":") and _OFFER.search(last)
+        offer_depth = depth if is_offer else None
+        yield line
 
 
 def _core(named: Unsupported) -> str:
