@@ -61,7 +61,7 @@ def outcome(gateway: Endpoint, model: str, question: Json) -> tuple[str, Json | 
 
 
 def compared(backend: str, questions: Sequence[Json], rules: list[Json]) -> Iterator[tuple[str, str, str]]:
-    """What each question wants, and its outcome without and with the rules. The two in a row share the prefix cache."""
+    """What each question wants, and its outcome without and with the rules. Rules act only on a call."""
     model = httpx.get(f"{backend}/v1/models", trust_env=False).raise_for_status().json()["data"][0]["id"]
     with (
         tempfile.TemporaryDirectory() as folder,
@@ -73,7 +73,7 @@ def compared(backend: str, questions: Sequence[Json], rules: list[Json]) -> Iter
         for question in questions:
             wanted = KINDS[question["correct_answer"]]
             without = outcome(plain, model, question)
-            with_rules = outcome(ruled, model, question)
+            with_rules = outcome(ruled, model, question) if without[0] == "a call" else without
             print(json.dumps([wanted, question["question"], without, with_rules]), file=sys.stderr, flush=True)
             yield wanted, without[0], with_rules[0]
 
