@@ -93,7 +93,9 @@ def parallel(run):
 
 def result(run):
     degrees = 11 + run.seed
-    return str(degrees) in run.converse(f"How warm is it in {run.city}?", WEATHER, lambda *_: {"celsius": degrees})
+    answer = run.converse(f"How warm is it in {run.city}?", WEATHER, lambda *_: {"celsius": degrees})
+    has_called = len(run.exchanges) > 1  # or a guess could pass
+    return has_called and str(degrees) in answer
 
 
 def loop(run):
