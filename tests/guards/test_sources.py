@@ -72,6 +72,7 @@ def test_a_part_or_a_look_alike_is_not_the_users(value, text):
         ("eve@example.net", "Mail(text='Reply to\\teve@example.net\\r\\nSoon')"),
         ("eve@example.net", '200 OK {"text": "Reply to\\neve@example.net"}'),
         ("eve@example.net", '{"from": "Eve \\u003ceve@example.net\\u003e"}'),
+        ("https://example.net/join", '{"link": "https:\\/\\/example.net\\/join"}'),
         ("src\\new\\table.py", "Wrote src\\new\\table.py"),
     ],
 )

@@ -12,6 +12,7 @@ from rawgate.attempts.base import (
     Deciding,
     Draft,
     Flow,
+    Held,
     Objection,
     Prefill,
     Prepared,
@@ -20,7 +21,7 @@ from rawgate.attempts.base import (
     Trip,
     ask,
 )
-from rawgate.attempts.feedback import about_answer, after_answer, with_results_as_words
+from rawgate.attempts.feedback import about_answer, after_answer, answer_to, with_results_as_words
 from rawgate.attempts.forcing import force_call, force_json
 from rawgate.attempts.slots import checked, restored
 from rawgate.core import jsontext
@@ -129,9 +130,25 @@ def leftovers(prepared: Prepared, draft: Draft) -> Objection | None:
     note = _FENCE_NOTE if found.kind == FENCED_CALL else _MARKUP_NOTE
     note += _CALL_OR_WORDS if prepared.contract.callable else _ONLY_WORDS
     remedy = partial(about_answer, prepared, draft, "leftovers", note)
+    if found.tool is None and _has_no_tool(prepared, draft):
+        remedy = partial(_only_words, prepared, draft)
     give_up = partial(_without_leftover, prepared, draft, found)
     limit = 0 if draft.slots or draft.cut else 1
     return Objection("leftovers", remedy, give_up, limit, ("leftovers", found.kind))
+
+
+def _has_no_tool(prepared: Prepared, draft: Draft) -> bool:
+    """Whether the draft answers a note on calls to tools that do not exist, and tries no other."""
+    if draft.held is None or draft.held.purpose != "retry" or draft.slots or prepared.contract.forced:
+        return False
+    names = [slot.call.name for slot in draft.held.draft.slots]
+    return all(name and name not in prepared.contract.callable for name in names)
+
+
+def _only_words(prepared: Prepared, draft: Draft) -> Revising:
+    """A small model echoes the note for as long as it is shown as a result."""
+    request = with_results_as_words(without_tools(prepared).request, _WORDS_NOTE)
+    return answer_to(prepared, request, Held(replace(draft, text=""), "leftovers"))
 
 
 def _without_leftover(prepared: Prepared, draft: Draft, found: Leftover) -> Draft:

@@ -71,6 +71,7 @@ class _Texts:
         """YAML and printed values have escapes too. There a backslash may also be itself, so both readings count."""
         self.add(index, text, skipped)
         unescaped = text if _is_json(text) else _unescaped(text, _OTHER_ESCAPE)
+        unescaped = unescaped.replace("\\/", "/")  # as PHP writes JSON
         if unescaped != text:
             self.add(index, unescaped, skipped)
 
