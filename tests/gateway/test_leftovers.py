@@ -169,3 +169,9 @@ def test_a_model_that_echoes_the_note_on_a_tool_that_does_not_exist_is_asked_for
     answer = gateway.chat(stream=stream, tools=[tool()])
     assert answer.text == "I have no tool for that.\n\n(The call to `roster` was not made.)"
     assert "<tool" not in gateway.backend.prompts[2].replace(hermes("roster"), "")
+
+
+def test_a_tag_after_the_end_of_some_data_is_not_one_that_a_sentence_names(start):
+    gateway = start()
+    gateway.backend.play('"city": "Tromso"\n}]</tool_response>')
+    assert gateway.chat(tools=[tool()]).code == "invalid_output"

@@ -230,7 +230,7 @@ def _encloses(text: str, tag: str, end: int) -> bool:
 def _only_names_tags(text: str, spans: Sequence[tuple[int, int]]) -> bool:
     """Whether a sentence leads up to the tags, and no data follows any of them."""
     lead = text[: spans[0][0]].strip()
-    if not lead or lead.endswith((".", "!", "?")):
+    if not lead or lead.endswith((".", "!", "?", "]", "}")):
         return False
     starts = {start for start, _ in spans}
     for start, end in spans:
