@@ -130,19 +130,21 @@ def leftovers(prepared: Prepared, draft: Draft) -> Objection | None:
     note = _FENCE_NOTE if found.kind == FENCED_CALL else _MARKUP_NOTE
     note += _CALL_OR_WORDS if prepared.contract.callable else _ONLY_WORDS
     remedy = partial(about_answer, prepared, draft, "leftovers", note)
-    if found.tool is None and _has_no_tool(prepared, draft):
+    if _has_no_tool(prepared, draft, found):
         remedy = partial(_only_words, prepared, draft)
     give_up = partial(_without_leftover, prepared, draft, found)
     limit = 0 if draft.slots or draft.cut else 1
     return Objection("leftovers", remedy, give_up, limit, ("leftovers", found.kind))
 
 
-def _has_no_tool(prepared: Prepared, draft: Draft) -> bool:
+def _has_no_tool(prepared: Prepared, draft: Draft, found: Leftover) -> bool:
     """Whether the draft answers a note on calls to tools that do not exist, and tries no other."""
     if draft.held is None or draft.held.purpose != "retry" or draft.slots or prepared.contract.forced:
         return False
-    names = [slot.call.name for slot in draft.held.draft.slots]
-    return all(name and name not in prepared.contract.callable for name in names)
+    told = draft.held.draft.slots
+    is_echo = any(slot.finding and slot.finding in draft.text for slot in told)  # the note names the real tools
+    is_unknown = all(slot.call.name and slot.call.name not in prepared.contract.callable for slot in told)
+    return is_unknown and (is_echo or found.tool is None)
 
 
 def _only_words(prepared: Prepared, draft: Draft) -> Revising:
