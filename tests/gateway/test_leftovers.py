@@ -164,7 +164,7 @@ def test_smollm3s_open_thought_is_its_answer_only_after_a_result(start, stream, 
 
 def test_a_model_that_echoes_the_note_on_a_tool_that_does_not_exist_is_asked_for_words(start, stream):
     gateway = start()
-    echo = "<tool_response>\nit is not an offered tool. The tools that may be called are: track.\n</tool_response>"
+    echo = "<tool_response>\nError: this call was not run.\n</tool_response>"
     gateway.backend.play(hermes("roster"), echo, "I have no tool for that.")
     answer = gateway.chat(stream=stream, tools=[tool()])
     assert answer.text == "I have no tool for that.\n\n(The call to `roster` was not made.)"

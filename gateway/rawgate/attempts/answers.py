@@ -138,13 +138,12 @@ def leftovers(prepared: Prepared, draft: Draft) -> Objection | None:
 
 
 def _has_no_tool(prepared: Prepared, draft: Draft, found: Leftover) -> bool:
-    """Whether the draft answers a note on calls to tools that do not exist, and tries no other."""
-    if draft.held is None or draft.held.purpose != "retry" or draft.slots or prepared.contract.forced:
+    """Whether the draft answers a note on a call to a tool that does not exist, and tries no other."""
+    messages = prepared.request.messages
+    if not draft.given_up or draft.slots or prepared.contract.forced or messages[-1].role != "tool":
         return False
-    told = draft.held.draft.slots
-    is_echo = any(slot.finding and slot.finding in draft.text for slot in told)  # the note names the real tools
-    is_unknown = all(slot.call.name and slot.call.name not in prepared.contract.callable for slot in told)
-    return is_unknown and (is_echo or found.tool is None)
+    is_echo = messages[-1].text in draft.text  # the note names the real tools
+    return messages[-1].name not in prepared.contract.callable and (is_echo or found.tool is None)
 
 
 def _only_words(prepared: Prepared, draft: Draft) -> Revising:
