@@ -175,3 +175,9 @@ def test_a_tag_after_the_end_of_some_data_is_not_one_that_a_sentence_names(start
     gateway = start()
     gateway.backend.play('"city": "Tromso"\n}]</tool_response>')
     assert gateway.chat(tools=[tool()]).code == "invalid_output"
+
+
+def test_a_required_call_is_forced_after_a_made_up_turn_that_ran_to_the_limit(start):
+    gateway = start()
+    gateway.backend.play(Output("system\nYou are a", end="length"), json.dumps(TRACK[1]))
+    assert gateway.chat(tools=[tool()], tool_choice="required").calls == [TRACK]

@@ -48,7 +48,7 @@ def llama(gguf):
 def test_ollama_is_flagged_for_a_stub_template_and_for_silent_truncation(ollama, stub):
     status, layer = doctor(f"{ollama.url}/v1", stub)
     assert status == 1
-    assert faults(layer) == {"template", "tool_definitions", "tool_result", "overflow"}
+    assert faults(layer) == {"template", "system_text", "tool_definitions", "tool_result", "overflow"}
     assert layer["checks"]["tool_result"]["evidence"]["as_tool"] == 0
     assert layer["checks"]["overflow"]["evidence"]["sent_at_least"] > layer["window"]
     assert layer["checks"]["memory"]["evidence"]["cache_bytes"] == 23_040 * layer["window"]

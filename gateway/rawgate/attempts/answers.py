@@ -160,6 +160,8 @@ def _without_leftover(prepared: Prepared, draft: Draft, found: Leftover) -> Draf
         return draft
     text = draft.text[: found.start].rstrip()
     rest = draft.text[found.start :]
+    if prepared.contract.forced and not draft.slots and not draft.has_cut_call:
+        return replace(draft, text=text, ended="abandoned")  # the limit cut no call, so one is still to be forced
     if draft.cut or prepared.contract.forced:
         return replace(draft, text=text)
     if not draft.slots:
