@@ -54,10 +54,12 @@ def test_ollama_is_flagged_for_a_stub_template_and_for_silent_truncation(ollama,
     assert layer["checks"]["memory"]["evidence"]["cache_bytes"] == 23_040 * layer["window"]
 
 
+@pytest.mark.sweep
 def test_rawgate_in_front_of_the_stub_template_is_sound(ollama, stub):
     assert_sound_behind_rawgate("ollama", ollama.url, stub)
 
 
+@pytest.mark.sweep
 def test_llama_server_is_flagged_for_dropping_tools_under_the_models_own_template(llama):
     status, layer = doctor(llama.url, llama.model)
     assert (status, faults(layer)) == (1, {"tool_definitions"})
