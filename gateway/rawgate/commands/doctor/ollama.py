@@ -5,7 +5,8 @@ from contextlib import aclosing
 
 from rawgate.backends.base import ANY_WINDOW, Card
 from rawgate.backends.http import Http
-from rawgate.backends.ollama import Ollama, stripped_markers
+from rawgate.backends.ollama import Ollama
+from rawgate.backends.ollama_engine import stripped_markers
 from rawgate.commands.doctor.probe import Probe
 from rawgate.commands.doctor.results import Result
 from rawgate.commands.doctor.servers import entry
