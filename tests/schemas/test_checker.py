@@ -41,6 +41,11 @@ def of(part, **more):
             {"nullable": 1},
         ),
         (of({"pattern": r"^(?=.*\d)\w+$"}), "a1", "aa"),
+        (of({"pattern": r"^[\w-.]+$"}), "a-b.c", "a,b"),
+        (of({"pattern": r"^[.-\d\-]+$"}), "1-2.3", "1/2"),
+        (of({"pattern": r"^{{\w{2,3}}}$"}), "{{ab}}", "{{a}}"),
+        (of({"pattern": r"^\<a\>$"}), "<a>", "a"),
+        (of({"pattern": r"^\p{Lu}\\<[a-c]$"}), "É\\<b", "É<b"),
     ],
 )
 def test_each_dialect_keeps_its_meaning(schema, good, bad):

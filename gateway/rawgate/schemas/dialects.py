@@ -1,10 +1,16 @@
 """Restates, in draft 2020-12, the keywords of older drafts and of OpenAPI that clients mix into their schemas."""
 
+import re
+
 from rawgate.core.request import Json
 from rawgate.schemas.walk import subschemas
 
 _COMPOSING = frozenset({"$ref", "anyOf", "oneOf", "allOf", "not", "const", "if"})
 _STAYING = ("$defs", "definitions", "$id", "$anchor", "description")
+# The pieces of a regular expression: an escape, a class, a quantifier in braces, or a brace that is only a character.
+_PIECE = re.compile(r"\\[pPu]\{[^{}]*\}|\\.|\[(?:\\.|[^\\\]])*\]|\{\d+(?:,\d*)?\}|[{}]", re.DOTALL)
+_IN_CLASS = re.compile(r"\\[dDwWsS]-|-(?=\\[dDwWsS])|\\.", re.DOTALL)
+_LITERALS = {"{": r"\{", "}": r"\}", r"\<": "<", r"\>": ">"}
 
 
 def modernise(schema: Json) -> None:
@@ -23,6 +29,24 @@ def modernise(schema: Json) -> None:
         _bounds(part)
         _dependencies(part)
         _nullable(part)
+        if isinstance(part.get("pattern"), str):
+            part["pattern"] = _PIECE.sub(_as_javascript_reads, part["pattern"])
+
+
+def _as_javascript_reads(found: re.Match[str]) -> str:
+    """Spells out what JavaScript takes for a plain character, where the validator would refuse or misread it."""
+    piece = found[0]
+    if piece.startswith("["):
+        return _IN_CLASS.sub(_in_class, piece)
+    return _LITERALS.get(piece, piece)
+
+
+def _in_class(found: re.Match[str]) -> str:
+    """A hyphen beside an escape such as `\\w` makes no range."""
+    piece = found[0]
+    if piece.endswith("-") and piece != r"\-":
+        return piece[:-1] + r"\-"
+    return _LITERALS.get(piece, piece)
 
 
 def _tuples(part: Json) -> None:
