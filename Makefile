@@ -87,7 +87,7 @@ bench-first: $(VENV)/.installed-test
 bench-forcing: $(VENV)/.installed-test
 	$(BIN)/python -m benchmarks.waiting.forcing $(ARGS)
 
-# ARGS is a llama-server and Qwen3.5's chat template.
+# ARGS is an Ollama, or a llama-server and Qwen3.5's chat template.
 bench-prefill: $(VENV)/.installed-test
 	$(BIN)/python -m benchmarks.waiting.prefill $(ARGS)
 

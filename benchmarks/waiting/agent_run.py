@@ -1,20 +1,13 @@
-"""The prompt tokens that llama-server evaluates over an agent's run. Exits with 1 if a target is missed."""
+"""The requests of a scripted agent."""
 
-import argparse
 import json
-import sys
-import tempfile
 from collections.abc import Iterator
-from itertools import count, product
-from pathlib import Path
+from itertools import count
 
 from benchmarks.overhead.workloads import tool, words
-from benchmarks.waiting import stand_in
-from benchmarks.waiting.rig import rigged
 
 from rawgate.core.request import Json
 
-SLIDING_WINDOW = 512
 _SYSTEM, _TASK, _THOUGHT, _RESULT, _ANSWER = 1000, 500, 80, 250, 60  # words
 
 
@@ -40,7 +33,8 @@ class Agent:
 
     def _reply(self, **fields: object) -> None:
         if self._thinks:
-            fields["reasoning_content"] = self._text(_THOUGHT)
+            thought = self._text(_THOUGHT)
+            fields |= {"reasoning": thought, "reasoning_content": thought}  # Ollama's field and llama-server's
         self._messages.append({"role": "assistant"} | fields)
 
     def _text(self, length: int) -> str:
@@ -48,10 +42,12 @@ class Agent:
 
     def _request(self) -> Json:
         settings = {"max_tokens": 1, "temperature": 0, "chat_template_kwargs": {"enable_thinking": self._thinks}}
+        if not self._thinks:
+            settings["reasoning_effort"] = "none"
         return {"messages": list(self._messages), "tools": self._tools} | settings
 
 
-def run(thinks: bool) -> Iterator[Json]:
+def with_subagents(thinks: bool) -> Iterator[Json]:
     """30 steps: three user turns of six, and in the second, two subagents that take turns for six each."""
     seeds = count(1000)
     lead = Agent(0, thinks, seeds)
@@ -64,41 +60,14 @@ def run(thinks: bool) -> Iterator[Json]:
     yield from lead.turn(6)
 
 
-def evaluated(program: Path, gguf: Path, flags: list[str], thinks: bool, entry: Json | None) -> float:
-    """On a new server. Without an entry, through its own route."""
-    total = 0.0
-    with rigged(program, gguf, flags, entry or {}) as rig:
-        for body in run(thinks):
-            response, cost = rig.ask(rig.gateway if entry else rig.server, body)
-            if not response.is_success:
-                raise SystemExit(f"{response.url} answered {response.status_code}: {response.text}")
-            total += cost.evaluated
-    return total
+def one_follow_up() -> Iterator[Json]:
+    """A thinking tool loop of four steps, and the first request of the next user turn."""
+    lead = Agent(0, True, count(1000))
+    yield from lead.turn(4)
+    yield from lead.turn(1)
 
 
-def main() -> bool:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("program", type=Path, help="a llama-server")
-    parser.add_argument("template", type=Path, help="the publisher's chat template, for the server's own route")
-    parser.add_argument("--family", default="qwen3.5", help="the same format's family; its turns must be ChatML's")
-    parser.add_argument("--slots", default="1")
-    given = parser.parse_args()
-    flags = ["--ctx-size", str(stand_in.WINDOW * int(given.slots)), "--parallel", given.slots]
-    flags += ["--chat-template-file", str(given.template)]
-    entries = [None, {"family": given.family}, {"family": given.family, "keep_reasoning": True}]
-    met = True
-    print("| Attention | Thinking | Chat route | rawgate | With `keep_reasoning` | |\n|---|---|--:|--:|--:|---|")
-    with tempfile.TemporaryDirectory() as folder:
-        for sliding, thinks in product((None, SLIDING_WINDOW), (False, True)):
-            gguf = stand_in.write(Path(folder, "model.gguf"), sliding)
-            theirs, ours, keeping = (evaluated(given.program, gguf, flags, thinks, entry) for entry in entries)
-            is_met = ours <= theirs * 1.02 and keeping <= theirs * (2 / 3 if thinks else 1)
-            met = met and is_met
-            case = f"{'Sliding' if sliding else 'Plain'} | {'on' if thinks else 'off'}"
-            verdict = "met" if is_met else "MISSED"
-            print(f"| {case} | {theirs:,.0f} | {ours:,.0f} | {keeping:,.0f} | {verdict} |", flush=True)
-    return met
-
-
-if __name__ == "__main__":
-    sys.exit(not main())
+def is_follow_up(body: Json) -> bool:
+    """Whether the request begins a user turn that is not the first."""
+    roles = [message["role"] for message in body["messages"]]
+    return roles[-2:] == ["assistant", "user"]

@@ -6,7 +6,7 @@ import sys
 import tempfile
 import time
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import astuple, dataclass
 from pathlib import Path
 
@@ -65,10 +65,13 @@ def rigged(program: Path, gguf: Path, flags: Sequence[str], entry: Json) -> Iter
         with launched(command, port, folder / "llama-server.log") as server:
             while client.get(f"{server.url}/health").status_code == 503:
                 time.sleep(0.1)
-            backends = {"local": {"kind": "llama-server", "url": server.url}}
-            config = folder / "rawgate.yaml"
-            config.write_text(json.dumps({"backends": backends, "models": {"model": entry}}))
-            port = free_port()
-            command = [sys.executable, "-m", "rawgate", "serve", "--config", str(config), "--listen", str(port)]
-            with launched(command, port, folder / "rawgate.log") as gateway:
+            with gateway_before(server.url, entry, folder) as gateway:
                 yield Rig(server, gateway, client)
+
+
+def gateway_before(url: str, entry: Json, folder: Path) -> AbstractContextManager[Process]:
+    config = folder / "rawgate.yaml"
+    config.write_text(json.dumps({"backends": {"local": {"url": url}}, "models": {"model": entry}}))
+    port = free_port()
+    command = [sys.executable, "-m", "rawgate", "serve", "--config", str(config), "--listen", str(port)]
+    return launched(command, port, folder / "rawgate.log")

@@ -1,3 +1,5 @@
+import pytest
+
 from support.backend import Backend
 from support.chat import ASK, step, tool
 
@@ -8,8 +10,15 @@ def prefixes(gateway):
     return [probe["prompt"] for probe in gateway.backend.probes if "Track parcels" in probe["prompt"]]
 
 
-def test_llama_server_first_reads_the_prompt_up_to_a_new_user_turn(start):
-    gateway = start(Backend("llama-server"), family="qwen3.5")
+def test_an_ollama_without_checkpoints_is_sent_no_prefix(start):
+    gateway = start(Backend("ollama", "0.24.0"), family="qwen3.5")
+    gateway.chat([RULES, *ASK])
+    assert prefixes(gateway) == []
+
+
+@pytest.mark.parametrize("kind", ["llama-server", "ollama"])
+def test_the_prompt_is_first_read_up_to_a_new_user_turn(start, kind):
+    gateway = start(Backend(kind, "0.40.4"), family="qwen3.5")
     gateway.chat([RULES, *ASK])
     (prefix,) = prefixes(gateway)
     assert gateway.backend.prompts[0].removeprefix(prefix).startswith("<|im_start|>user\nWhere is parcel P-7?")

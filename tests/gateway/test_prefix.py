@@ -2,6 +2,7 @@
 
 import json
 import logging
+import re
 import time
 
 import pytest
@@ -186,7 +187,7 @@ def test_the_oldest_histories_are_forgotten(monkeypatch):
         turn = (Message("assistant", ("Yes.",)), Message("user", ("More.",)))
         sent = (Message("system", (system,)), Message("user", ("Go.",)), *turn * turns)
         history = prefix.history_of(
-            sent, Request(model="m", messages=sent), system, 9, Record("chat", conversation=conversation)
+            sent, Request(model="m", messages=sent), system, 9, Record("chat", conversation=conversation), 0
         )
         return histories.observe(history, sent, system)
 
@@ -194,3 +195,45 @@ def test_the_oldest_histories_are_forgotten(monkeypatch):
         observe(str(number), "Old.", 1)
     assert observe("0", "New.", 2) is None
     assert observe("99", "New.", 2).place.index == 0
+
+
+def come_back(gateway, logged, first, last, interleaved=True):
+    """The log line of a conversation's second step. `first` and `last` hold the backend's figures for the two."""
+    gateway.backend.play(Output(last=first))
+    logged(gateway, HISTORY)
+    if interleaved:
+        gateway.backend.play("Parcels")
+        logged(gateway, [{"role": "user", "content": "Give this a title."}])
+    gateway.backend.play(Output(last=last))
+    return logged(gateway, [*HISTORY, *step("Found.", "c9")])
+
+
+@pytest.mark.parametrize(
+    ("kind", "first", "last", "setting"),
+    [
+        ("llama-server", {}, {"timings/cache_n": 10}, "-np"),
+        ("ollama", {}, {"prompt_eval_cached_count": 0}, "OLLAMA_NUM_PARALLEL"),
+        ("ollama", {"prompt_eval_duration": 130 * 10**9}, {"prompt_eval_duration": 131 * 10**9}, "OLLAMA_NUM_PARALLEL"),
+    ],
+    ids=["llama-server", "ollama", "older ollama"],
+)
+def test_an_evicted_prefix_is_reported_with_its_cost_and_remedy(start, logged, kind, first, last, setting):
+    gateway = start(Backend(kind, window=65_536))
+    notice = come_back(gateway, logged, first, last)["notices"]["cache_evicted"]
+    tokens = int(re.search(r"about ([\d,]+) tokens", notice)[1].replace(",", ""))
+    assert abs(tokens - count_tokens(gateway.backend.prompts[0])) < 400 < tokens / 4
+    assert setting in notice
+
+
+@pytest.mark.parametrize(
+    ("first", "last", "interleaved"),
+    [
+        ({}, {"prompt_eval_cached_count": 10**6}, True),
+        ({"prompt_eval_duration": 130 * 10**9}, {"prompt_eval_duration": 2 * 10**9}, True),
+        ({}, {}, True),
+        ({}, {"prompt_eval_cached_count": 0}, False),
+    ],
+    ids=["kept", "read quickly", "unknown", "alone"],
+)
+def test_no_eviction_is_reported_without_evidence(start, logged, first, last, interleaved):
+    assert come_back(start(), logged, first, last, interleaved)["notices"] == {}

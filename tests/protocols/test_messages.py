@@ -243,3 +243,8 @@ def test_a_backend_that_dies_mid_stream_ends_it_with_an_error(start):
     assert (last["type"], last["error"]["type"]) == ("error", "api_error")
     with pytest.raises(anthropic.APIStatusError, match="broke off"):
         ask(gateway, stream=True)
+
+
+def test_the_sdk_reads_a_models_name_and_window(start):
+    [model, *_] = sdk(start(context=4096)).models.list()
+    assert (model.type, model.display_name, model.max_input_tokens) == ("model", "m", 4096)

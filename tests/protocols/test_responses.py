@@ -236,3 +236,13 @@ def test_a_backend_that_dies_mid_stream_fails_the_response(start):
     with pytest.raises(openai.APIError) as caught:
         ask(gateway, stream=True)
     assert caught.value.message == error["error"]["message"]
+
+
+def test_input_tokens_are_those_of_the_prompt_and_nothing_is_generated(start):
+    gateway = start()
+    earlier = ask(gateway)
+    fields = {"model": "m", "input": "And P-8?", "previous_response_id": earlier.id}
+    gateway.backend.play("Done.")
+    counted = sdk(gateway).input_tokens.count(**fields)
+    assert gateway.backend.prompts == []
+    assert counted.input_tokens == sdk(gateway).create(**fields).usage.input_tokens

@@ -38,6 +38,7 @@ class Output:
     raw: bytes | None = None  # sent as it is, after the text
     status: int = 200  # with `text` as the error
     die: bool = False  # drop the connection after the text
+    last: dict = field(default_factory=dict)  # more keys for the last event
 
 
 @dataclass
@@ -65,6 +66,7 @@ class Backend:
         self.url, self.pieces = "", 0
         self.requests, self.probes, self.headers, self.unloaded = [], [], [], []
         self.loaded = {}  # the window of each model that Ollama has loaded
+        self.probe = Output("x")  # the reply to a request for one token
         self.most_loadable = 2**31
         self.started, self.hung_up = threading.Event(), threading.Event()
         self._outputs = [Output()]
@@ -143,7 +145,7 @@ class Backend:
             self.loaded[body["model"]] = options["num_ctx"]
         if limit == 1:
             self.probes.append(body)
-            output = Output("x")
+            output = self.probe
         else:
             self.requests.append(body)
             output = self._outputs.pop(0) if len(self._outputs) > 1 else self._outputs[0]
@@ -180,9 +182,8 @@ class Backend:
         elif end:
             prompt = body["prompt"]
             true_count = count_tokens(prompt if isinstance(prompt, str) else prompt["prompt_string"]) + model.adds_bos
-            await response.write(
-                self._end(end, {"truly": true_count, "never": None}.get(output.counted, output.counted), sent)
-            )
+            counted = {"truly": true_count, "never": None}.get(output.counted, output.counted)
+            await response.write(self._line(self._end(end, counted, sent) | output.last))
         return response
 
     def _piece(self, body, model, piece):
@@ -199,9 +200,9 @@ class Backend:
 
     def _end(self, reason, counted, sent):
         if self.kind == "ollama":
-            return self._line({"done": True, "done_reason": reason, "prompt_eval_count": counted, "eval_count": sent})
+            return {"done": True, "done_reason": reason, "prompt_eval_count": counted, "eval_count": sent}
         counts = {"tokens_evaluated": counted, "tokens_predicted": sent, "timings/cache_n": 3}
-        return self._line({"content": "", "stop": True, "stop_type": "eos" if reason == "stop" else "limit", **counts})
+        return {"content": "", "stop": True, "stop_type": "eos" if reason == "stop" else "limit", **counts}
 
     def _line(self, event):
         return (f"{json.dumps(event)}\n" if self.kind == "ollama" else f"data: {json.dumps(event)}\n\n").encode()

@@ -74,7 +74,6 @@ class Plan(Struct, frozen=True, kw_only=True):
     tokens: tuple[str, ...] = ()  # all that may be control tokens in a prompt
     eos: str = ""  # the family's end token
     rehearsal: str = ""  # a prompt in which the model makes one call again and again
-    user_opening: str = ""  # the text that opens a user's turn
 
 
 class Completion(Struct, frozen=True, kw_only=True):
@@ -89,7 +88,6 @@ class Completion(Struct, frozen=True, kw_only=True):
     grammar: str | None = None  # GBNF
     images: tuple[str, ...] = ()  # base64, each for its `[img-N]` in the prompt
     keep_alive: float | str | None = None
-    opens_turn: bool = False  # the prompt ends in a new message of the user
 
     def placed(self, marker: Callable[[int], str]) -> tuple[str, list[str]]:
         """The prompt with a server's markers, and the images in the order in which the template put them."""
@@ -116,7 +114,8 @@ class Chunk(Struct, frozen=True):
 class End(Struct, frozen=True, kw_only=True):
     cut: bool = False  # by the token limit or the window
     prompt_tokens: int | None = None  # cached ones included
-    cached_tokens: int = 0
+    cached_tokens: int | None = None  # None where the backend does not say
+    prefill_seconds: float = 0
     output_tokens: int | None = None
 
 
@@ -158,6 +157,8 @@ class Engine(ABC):
     unread: tuple[str, ...] = ()  # control tokens that reach the model as text, and cannot be sent as ids
     ids: Mapping[str, int] = MappingProxyType({})  # control tokens that the server reads only as ids
     eos: str = ""  # a token at which it is known to end without a stop word
+    keeps_checkpoints: bool = False  # at the end of each prompt, for a model that can resume only from one
+    cache_remedy: str = ""  # how to make its prompt cache hold more conversations; empty if it may have none
 
     @property
     def allotted(self) -> int:
@@ -181,11 +182,16 @@ class Engine(ABC):
         """The backend's count with its BOS, where it has a route for that."""
         return None
 
-    async def recount(self, prompt: str, images: tuple[str, ...] = ()) -> int | None:
-        """The count that comes with one generated token. It is cheap for a prompt that is still cached."""
+    async def read(self, prompt: str, images: tuple[str, ...] = ()) -> End:
+        """Has the backend read a prompt into its cache, by asking for one token."""
         probe = Completion(prompt=prompt, max_tokens=1, images=images)
         ends = [item async for item in self.generate(probe) if isinstance(item, End)]
-        return ends[0].prompt_tokens
+        return ends[0]
+
+    async def recount(self, prompt: str, images: tuple[str, ...] = ()) -> int | None:
+        """The count that comes with one generated token. It is cheap for a prompt that is still cached."""
+        end = await self.read(prompt, images)
+        return end.prompt_tokens
 
 
 class Backend(ABC):

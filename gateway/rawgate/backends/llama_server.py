@@ -11,7 +11,6 @@ from msgspec import Struct, field
 
 from rawgate.backends.base import Backend, Card, Chunk, Completion, End, Engine, Listing, Output, Plan, figure
 from rawgate.backends.causes import quoting
-from rawgate.backends.checkpoints import Checkpoints
 from rawgate.backends.control import find_ids, read_as_text, spliced
 from rawgate.backends.http import Http, Refusal, error_text
 from rawgate.backends.overflow import overflow
@@ -73,7 +72,7 @@ class _Event(Struct):
     tokens_evaluated: int | None = None
     tokens_predicted: int | None = None
     completion_probabilities: Logprobs = ()
-    cached: int = field(default=0, name="timings/cache_n")
+    cached: int | None = field(default=None, name="timings/cache_n")
     error: Any = None
 
 
@@ -152,10 +151,11 @@ def _is_stand_in(props: _Props) -> bool:
 class LlamaServerEngine(Engine):
     constraints = "grammar"
     samplers = frozenset(_SAMPLERS)
+    keeps_checkpoints = True
+    cache_remedy = "start llama-server with more slots (`-np`, and `-c` to match) or a larger `--cache-ram`"
 
     def __init__(self, http: Http, card: Card, plan: Plan) -> None:
         self._http, self._name, self._markers = http, card.name, plan.markers
-        self._checkpoints = Checkpoints(plan.user_opening)
         self.window = plan.window
 
     async def tokenize(self, prompt: str) -> int:
@@ -166,20 +166,6 @@ class LlamaServerEngine(Engine):
         return (await self._http.fetch(_Text, "/detokenize", {"model": self._name, "tokens": list(ids)})).content
 
     async def generate(self, completion: Completion) -> Output:
-        prefix = self._checkpoints.prefix_to_send(completion)
-        cached = await self._read(prefix) if prefix else None
-        async with aclosing(self._generate(completion, cached)) as output:
-            async for item in output:
-                yield item
-
-    async def _read(self, prompt: str) -> int:
-        """Has the server read a prompt, and gives the tokens of it that were cached."""
-        output = self._generate(Completion(prompt=prompt, max_tokens=1), None)
-        ends = [item async for item in output if isinstance(item, End)]
-        return ends[0].cached_tokens
-
-    async def _generate(self, completion: Completion, cached: int | None) -> Output:
-        """`cached` is what the server had before it was sent a prefix of this prompt."""
         last = None
         body = self._body(completion)
         if completion.images:
@@ -201,7 +187,7 @@ class LlamaServerEngine(Engine):
         yield End(
             cut=last.stop_type == "limit" or last.truncated,
             prompt_tokens=last.tokens_evaluated,
-            cached_tokens=last.cached if cached is None else min(cached, last.cached),
+            cached_tokens=last.cached,
             output_tokens=last.tokens_predicted,
         )
 

@@ -21,6 +21,8 @@ from rawgate.core.vocabulary import CONTROL
 _ALWAYS_PRINTED = frozenset({"<|start|>", "<|channel|>", "<|message|>", "<|constrain|>", "<|end|>"})
 _EQUAL_CHUNKS = 30  # what we have seen when Ollama silently ends a stream at 31
 _REPEATED = "token repeat limit reached"  # what later releases say instead
+_MORE_SLOTS = "start Ollama with `OLLAMA_NUM_PARALLEL=2` or more; each slot takes the memory of a whole window"
+_FIXED_CACHE = "run fewer or shorter conversations at once, since the MLX runner's cache of 8 GiB has no setting"
 _UNKNOWN_TOOL = re.compile(r"(?s)tool '.*' not found")
 
 
@@ -36,6 +38,7 @@ class _Line(Struct):
     done_reason: str = ""
     prompt_eval_count: int | None = None
     prompt_eval_cached_count: int | None = None
+    prompt_eval_duration: int = 0  # nanoseconds
     eval_count: int | None = None
     error: Any = None
 
@@ -59,6 +62,8 @@ class OllamaEngine(Engine):
             self.constraints = "schema"
         self.bounds_strings = card.weights_format == "gguf"
         self.omits_cached = version == (0, 30, 0)
+        self.keeps_checkpoints = version >= (0, 30)
+        self.cache_remedy = _MORE_SLOTS if card.weights_format == "gguf" else _FIXED_CACHE
         self.stripped = stripped_markers(card, plan.markers, version)
         self.erases_control = bool(stripped_markers(card, plan.delimiters, version))
         self._options: Json = {"repeat_penalty": 1.0}
@@ -222,7 +227,8 @@ class OllamaEngine(Engine):
         return End(
             cut=last.done_reason == "length",
             prompt_tokens=last.prompt_eval_count or None,
-            cached_tokens=last.prompt_eval_cached_count or 0,
+            cached_tokens=last.prompt_eval_cached_count,
+            prefill_seconds=last.prompt_eval_duration / 1e9,
             output_tokens=last.eval_count,
         )
 

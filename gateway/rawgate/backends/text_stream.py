@@ -194,7 +194,7 @@ class TextEngine(Engine):
         return End(
             cut=_CUT[reason],
             prompt_tokens=usage.prompt_tokens or None,
-            cached_tokens=(usage.prompt_tokens_details or _Details()).cached_tokens or 0,
+            cached_tokens=(usage.prompt_tokens_details or _Details()).cached_tokens,
             output_tokens=usage.completion_tokens,
         )
 

@@ -36,6 +36,7 @@ class VllmEngine(TextEngine):
     constraints = "grammar"
     bounds_strings = False
     samplers = frozenset({"logit_bias", "min_tokens", "stop_token_ids"})
+    cache_remedy = "give the server more memory for its KV cache, and leave its prefix caching on"
 
     def __init__(self, http: Http, name: str, plan: Plan) -> None:
         super().__init__(http, name, plan)

@@ -67,6 +67,9 @@ class ModelConfig(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True)
     window changes. See docs/guardrails.md#memory."""
     keep_alive: int | Duration | None = None
     """How long Ollama keeps the model loaded: seconds, `30m`, or `-1` for ever. Without it, Ollama decides."""
+    read_ahead: bool = True
+    """After an answer, has the idle server read the start of the next prompt. Turn it off to spare a battery. See
+    docs/context.md#the-prompt-cache."""
     sampling: Sampling = Sampling()
     """Defaults for `temperature`, `top_p`, `top_k`, `min_p`, `presence_penalty`, `frequency_penalty`, `repeat_penalty`
     and `seed`."""
@@ -95,8 +98,8 @@ class ModelConfig(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True)
     docs/structured-output.md#mending."""
     max_generations: Count = 8
     """The generations that one request may take, mending included."""
-    timeout_seconds: Seconds = 600
-    """The time for a whole request, mending included."""
+    timeout_seconds: Seconds = 590
+    """The time for a whole request, mending included. OpenAI's and Anthropic's SDKs give up at 600, and try again."""
     stall_seconds: Seconds = 120
     """The longest silence of the backend. Before the first token it is five times as long, plus a second for each 20
     prompt tokens."""

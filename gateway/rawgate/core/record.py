@@ -29,7 +29,7 @@ Guard = Literal[
 Notice = Literal[
     "trimmed", "escaped", "calls_dropped", "call_as_text", "invalid_call_passed", "schema_keyword_ignored",
     "bare_json_mode", "part_not_shown", "recalibrated", "large_tools", "thinking_off", "tools_left_out",
-    "window_ignored", "window_grown",
+    "window_ignored", "window_grown", "cache_evicted",
     "failed_over", "tool_search", "header_removed", "text_withheld", "result_without_call", "null_result",
     "value_replaced", "undeclared_arguments", "other_format", "reasoning_in_answer", "usage_estimated",
 ]  # fmt: skip

@@ -37,6 +37,7 @@ class History:
     request_id: str
     key: str
     conversation: str
+    number: int  # counts the requests that have used the engine
     tokens: int
     tools: int
     marks: list[_Mark]  # one for each of the caller's messages
@@ -50,14 +51,19 @@ class History:
 
 
 @dataclass(frozen=True, slots=True)
-class Parting:
-    place: Place
-    since: str
+class Overlap:
+    """What a prompt shares with the one before it in its conversation."""
+
+    place: Place | None  # where they differ; None if the new one begins with the old
+    since: str  # the earlier request's id
+    is_interleaved: bool  # another request used the engine between the two
     known_tokens: int  # how far into this prompt the backend had read before
     kept_tokens: int  # how far it is unchanged
 
 
-def history_of(sent: Sequence[Message], shown: Request, prompt: str, tokens: int, record: Record) -> History:
+def history_of(
+    sent: Sequence[Message], shown: Request, prompt: str, tokens: int, record: Record, number: int
+) -> History:
     whole = {_content(message) for message in shown.messages} if "trimmed" in record.notices else None
     marks = [_mark(message, whole) for message in sent]
     if sent[0].role == "system" and shown.messages and shown.messages[0].role == "system":
@@ -66,7 +72,7 @@ def history_of(sent: Sequence[Message], shown: Request, prompt: str, tokens: int
     blocks = array("q", [hash(prompt[start : start + _BLOCK]) for start in starts])
     tools = hash(jsontext.encode(shown.tools))
     ends = _ends(prompt, len(prompt))
-    return History(record.id, record.key, record.conversation, tokens, tools, marks, len(prompt), blocks, ends)
+    return History(record.id, record.key, record.conversation, number, tokens, tools, marks, len(prompt), blocks, ends)
 
 
 class Histories:
@@ -77,7 +83,7 @@ class Histories:
         self._clues: OrderedDict[int, str] = OrderedDict()  # the request that each points to; "" if to several
         self._bytes = 0
 
-    def observe(self, new: History, sent: Sequence[Message], prompt: str) -> Parting | None:
+    def observe(self, new: History, sent: Sequence[Message], prompt: str) -> Overlap | None:
         if _whole_clue(new, new.marks) in self._clues:  # a retry
             return None
         stem = _before_last_reply(new.marks)
@@ -89,12 +95,14 @@ class Histories:
             return None
         place = _first_change(old, new, stem)
         kept = _kept_characters(old, new, prompt, with_tail=place is not None)
-        if kept is None:
-            return None
         fresh = sum([mark.size for mark in new.marks[len(stem) :]])
         known_tokens = min(old.tokens, new.tokens * max(new.length - fresh, 0) // max(new.length, 1))
+        is_interleaved = new.number > old.number + 1
+        if kept is None:
+            return Overlap(None, old.request_id, is_interleaved, known_tokens, known_tokens)
+        place = place or _rendered_anew(sent[: len(stem)], prompt)
         kept_tokens = new.tokens * kept // max(new.length, 1)
-        return Parting(place or _rendered_anew(sent[: len(stem)], prompt), old.request_id, known_tokens, kept_tokens)
+        return Overlap(place, old.request_id, is_interleaved, known_tokens, kept_tokens)
 
     def note_reply(self, history: History, text: str, calls: Sequence[ToolCall]) -> None:
         """The next request repeats it, whatever else has changed."""

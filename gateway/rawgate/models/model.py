@@ -13,6 +13,7 @@ from rawgate.core.errors import InvalidRequest
 from rawgate.core.request import Message, Request, Tool, ToolCall
 from rawgate.families.spec import Family
 from rawgate.guards.growth import Conversations
+from rawgate.models.cache import PromptCache
 from rawgate.models.choice import Choice
 from rawgate.models.inputs import Compiled, inputs_of, template_for
 from rawgate.models.meter import Meter, build_tokenizer
@@ -46,6 +47,8 @@ class Model:
     template: Template
     escaper: Escaper
     stop_words: tuple[str, ...]  # that end its turn, or open another's
+    user_opening: str  # the text that opens a user's turn; empty if none was found
+    cache: PromptCache
     narrowed: bool = False  # the memory or its budget made the window smaller than was asked
     conversations: Conversations = field(default_factory=Conversations)
 
@@ -70,6 +73,10 @@ class Model:
     def _own_template(self) -> Compiled | None:
         return compile_own_template(self.name, self.entry, self.template, self.card)
 
+    def before_user_turn(self, prompt: str) -> str:
+        """The prompt up to its last user turn, or nothing if that cannot be found."""
+        return prompt.rpartition(self.user_opening)[0] if self.user_opening else ""
+
     def as_sent(self, prompt: Prompt) -> Prompt:
         """With exactly one BOS once the backend has added its own."""
         if not self.engine.adds_bos:
@@ -92,7 +99,6 @@ async def open_model(name: str, entry: ModelConfig, backend: Backend, card: Card
         tokens=escaper.written,
         eos=family.eos,
         rehearsal=await waiting(partial(_rehearsal, template)),
-        user_opening=await waiting(partial(user_opening, template)),
     )
     # A large vocabulary takes seconds, which pass while the backend loads the model.
     building = asyncio.create_task(build_tokenizer(card.vocabulary, entry.tokenizer))
@@ -103,7 +109,9 @@ async def open_model(name: str, entry: ModelConfig, backend: Backend, card: Card
     meter = await Meter.open(engine, tokenizer)
     card = structs.replace(card, vocabulary=None, eos=card.eos or engine.eos)
     stop_words = await waiting(partial(_stop_words, template, card))
-    return Model(name, entry, card, choice, engine, meter, template, escaper, stop_words, room.narrowed)
+    opening = await waiting(partial(user_opening, template))
+    cache = PromptCache(engine)
+    return Model(name, entry, card, choice, engine, meter, template, escaper, stop_words, opening, cache, room.narrowed)
 
 
 async def share_model(name: str, entry: ModelConfig, other: Model) -> Model:
@@ -111,7 +119,8 @@ async def share_model(name: str, entry: ModelConfig, other: Model) -> Model:
     template, escaper = await waiting(partial(compile_template, name, entry, other.choice, other.card))
     conversations = other.conversations if name == other.name else Conversations()
     stop_words = await waiting(partial(_stop_words, template, other.card))
-    shared = replace(other, name=name, entry=entry, conversations=conversations)
+    opening = await waiting(partial(user_opening, template))
+    shared = replace(other, name=name, entry=entry, conversations=conversations, user_opening=opening)
     return replace(shared, template=template, escaper=escaper, stop_words=stop_words)
 
 

@@ -3,7 +3,7 @@
 import asyncio
 import math
 import time
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager
 
 from msgspec import structs
@@ -19,6 +19,7 @@ from rawgate.models.memory import lacks_layers
 
 _FRESH_SECONDS = 2  # how long a model that was pulled or replaced can go unnoticed
 _READY_SECONDS = 2  # a backend that takes longer to list its models counts as down
+_IDLE_SECONDS = 0.25  # a program's next request comes sooner than this, and a person's later
 _QUEUE_SHARE = 0.75  # of its deadline; with less left, a request would only fail in a way that no client retries
 
 
@@ -45,6 +46,8 @@ class Upstream:
         self._heard_at = -math.inf
         self._slots = asyncio.Semaphore(config.max_in_flight)
         self._queued = 0
+        self._in_flight = 0
+        self._idle_work: asyncio.Task[None] | None = None
 
     @property
     def is_stale(self) -> bool:
@@ -138,16 +141,36 @@ class Upstream:
                 f"The backend `{self.name}` has {self.config.max_in_flight} requests in flight and {self._queued} "
                 "waiting. Try again shortly, or raise its `max_in_flight` or `max_queue`."
             )
+        self.stop_idle_work()
         if self._slots.locked():
             await self._queue(record, seconds)
         else:
             await self._slots.acquire()
+        self._in_flight += 1
         try:
             yield
         finally:
+            self._in_flight -= 1
             self._slots.release()
 
+    def when_idle(self, work: Callable[[], Awaitable[None]]) -> None:
+        """Runs work that nobody waits for, unless the backend is busy. The next request cancels it."""
+
+        async def after_a_pause() -> None:
+            await asyncio.sleep(_IDLE_SECONDS)
+            await work()
+
+        self.stop_idle_work()
+        if not self._in_flight and not self._queued:
+            self._idle_work = asyncio.create_task(after_a_pause())
+
+    def stop_idle_work(self) -> None:
+        if self._idle_work:
+            self._idle_work.cancel()
+            self._idle_work = None
+
     async def aclose(self) -> None:
+        self.stop_idle_work()
         if self._refreshing:
             self._refreshing.cancel()
         await self.http.aclose()

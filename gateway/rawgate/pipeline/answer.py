@@ -1,5 +1,6 @@
 """The way of a request: a plan asks for attempts, and this loop runs them."""
 
+from dataclasses import dataclass
 from functools import partial
 
 from rawgate.attempts.base import Attempt, Deciding, Draft, Ending, Prepared
@@ -20,27 +21,32 @@ from rawgate.pipeline.fitting import fit
 from rawgate.pipeline.generate import generate
 from rawgate.pipeline.outlet import Outlet
 from rawgate.pipeline.policy import lift_greedy
-from rawgate.pipeline.prepare import prepare
+from rawgate.pipeline.prepare import prepare_for_window
+from rawgate.pipeline.read_ahead import ReadAhead, Turn
 from rawgate.pipeline.render import render_for
-from rawgate.pipeline.search import can_search, wants_search, with_search
+from rawgate.pipeline.search import can_search, with_search
 
 _CHECKING_WORK = 150  # checking a character of output can cost as much as rendering this many
 
 
-async def answer(
-    request: Request, route: Route, catalog: Catalog, approvals: Approvals, record: Record, emit: Emit
-) -> None:
-    await each_choice(request, partial(_choice, route, catalog, approvals, record), emit)
+@dataclass(frozen=True, slots=True)
+class Pipeline:
+    catalog: Catalog
+    approvals: Approvals
+    read_ahead: ReadAhead
 
 
-async def _choice(
-    route: Route, catalog: Catalog, approvals: Approvals, record: Record, request: Request, emit: Emit
-) -> None:
+async def answer(request: Request, route: Route, pipeline: Pipeline, record: Record, emit: Emit) -> None:
+    await each_choice(request, partial(_choice, route, pipeline, record), emit)
+
+
+async def _choice(route: Route, pipeline: Pipeline, record: Record, request: Request, emit: Emit) -> None:
+    catalog = pipeline.catalog
     outlet = Outlet(emit, request)
     async with route.slot(record), catalog.using_window(route, request.asked_window):
         model = await catalog.model(route, for_chat=request.raw_prompt is None)
         model = await model.for_request(request)
-        prepared = await _prepared(request, model, record)
+        prepared = await prepare_for_window(request, model, record)
         try:
             prepared, budget, ending = await _reply(prepared, model, outlet)
         except ContextLengthExceeded:
@@ -50,25 +56,18 @@ async def _choice(
             prepared, budget, ending = await _reply(prepared, model, outlet)
     held = await offload(request.size, partial(needing_consent, prepared, ending)) if prepared.entry.approve else []
     if held:  # without a slot, since a person may take minutes
-        refused = await approvals.refused(held, record, prepared.entry.approval_seconds)
+        refused = await pipeline.approvals.refused(held, record, prepared.entry.approval_seconds)
         if refused and outlet.begun:  # beside a call to a tool that was not on offer
             raise CallRefused("A call of this step was not approved, so the one that was begun must not be run.")
         if refused:
             async with route.slot(record), catalog.using_window(route, None):
                 plan = after_refusal(prepared, ending, refused, outlet.said)
                 ending = await _run(plan, prepared, model, budget, outlet)
-    budget.counts.note_reply(outlet.said + ending.text, [event.call for event in ending.calls])
+    text = outlet.said + ending.text
+    budget.counts.note_reply(text, [event.call for event in ending.calls])
+    if not ending.calls:  # before the last event, after which the client may leave and so cancel this task
+        pipeline.read_ahead.plan(Turn(request, text, budget.usage.reasoning_tokens > 0, budget.cached), route, model)
     await _finish(ending, prepared, budget.usage, outlet)
-
-
-async def _prepared(request: Request, model: Model, record: Record) -> Prepared:
-    def work() -> Prepared:
-        prepared = prepare(request, model, record)
-        if can_search(prepared) and wants_search(prepared, model.engine.window):
-            return with_search(prepared)
-        return prepared
-
-    return await offload(request.size, work)
 
 
 async def _reply(prepared: Prepared, model: Model, outlet: Outlet) -> tuple[Prepared, Budget, Ending]:
@@ -95,7 +94,7 @@ async def count_only(request: Request, route: Route, catalog: Catalog, record: R
     async with route.slot(record), catalog.using_window(route, None):
         model = await catalog.model(route)
         model = await model.for_request(request)
-        prepared = await _prepared(request, model, record)
+        prepared = await prepare_for_window(request, model, record)
         prompt = model.as_sent(await render_for(model, prepared, Attempt("first", prepared.request)))
         count = await model.meter.count(prompt.text, len(prompt.images))
     record.expected_tokens = count.tokens

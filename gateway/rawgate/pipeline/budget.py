@@ -10,6 +10,7 @@ from rawgate.pipeline.counts import Counts
 class Budget:
     def __init__(self, prepared: Prepared, model: Model) -> None:
         self.counts = Counts(prepared, model)
+        self.cached = ""  # the last prompt and its output
         self._record = prepared.record
         self._generations_left = prepared.entry.max_generations
         self._output_tokens = 0
@@ -25,6 +26,7 @@ class Budget:
         return Usage(prompt_tokens, self._output_tokens, self.counts.cached, self._reasoning_tokens)
 
     def spend(self, prompt: str, output: list[str], generation: Generation, reasoning_tokens: int) -> None:
+        self.cached = "".join([prompt, *output])
         self._generations_left -= 1
         self._output_tokens += generation.output_tokens
         self._reasoning_tokens += reasoning_tokens

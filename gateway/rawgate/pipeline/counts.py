@@ -14,13 +14,15 @@ from rawgate.core.record import Cause, Place, PrefixBreak
 from rawgate.core.request import Request, ToolCall
 from rawgate.guards.growth import Growth
 from rawgate.guards.places import end_of_cut
-from rawgate.guards.prefix import History, Parting, history_of
+from rawgate.guards.prefix import History, Overlap, history_of
 from rawgate.models.meter import Count
 from rawgate.models.model import Model
 from rawgate.pipeline.fitting import too_long
 from rawgate.prompt.prompt import Prompt
 
 _LARGE_TOOLS = 0.3  # of the window
+_LEAST_EVICTED = 256  # tokens
+_EVICTED_SHARE = 0.1  # of the unchanged prefix, whose size is only an estimate
 _NEARLY_ALL = 0.85  # of the window
 
 
@@ -35,7 +37,7 @@ class Counts:
         self._record = prepared.record
         self._model = model
         self._history: History | None = None
-        self._parting: Parting | None = None
+        self._overlap: Overlap | None = None
 
     async def measure(self, prompt: Prompt, attempt: Attempt) -> Count:
         """Raises ContextLengthExceeded."""
@@ -82,10 +84,11 @@ class Counts:
         if self.reported is None:
             # A first generation that we cut short has no count, and then this one speaks for the caller's prompt.
             self.reported = max(self.expected + reported - count.tokens, 0)
-            self.cached = min(end.cached_tokens, self.reported)
+            self.cached = min(end.cached_tokens or 0, self.reported)
             self._record.reported_tokens = self.reported
             self._record.cached_tokens = self.cached
             self._note_break()
+            self._note_eviction(end)
             growth = self._compare_turns(prompt, count.tokens, reported)
         if reported < count.floor:
             cause: Cause = "backend"
@@ -146,19 +149,38 @@ class Counts:
 
     async def _compare_prefixes(self, prompt: Prompt) -> None:
         prepared = self._prepared
+        self._model.cache.requests += 1
+        number = self._model.cache.requests
         if not prepared.sent:
             return
-        work = partial(history_of, prepared.sent, prepared.request, prompt.text, self.expected, self._record)
+        work = partial(history_of, prepared.sent, prepared.request, prompt.text, self.expected, self._record, number)
         self._history = await offload(len(prompt.text), work)
-        self._parting = self._model.conversations.histories.observe(self._history, prepared.sent, prompt.text)
+        self._overlap = self._model.conversations.histories.observe(self._history, prepared.sent, prompt.text)
         self._note_break()
 
     def _note_break(self) -> None:
         """What the backend says it had cached counts for more than our guess."""
-        parting = self._parting
-        if parting:
-            reread = parting.known_tokens - (self.cached or parting.kept_tokens)
-            self._record.prefix_break = PrefixBreak(parting.place, parting.since, max(reread, 0))
+        overlap = self._overlap
+        if overlap and overlap.place:
+            reread = overlap.known_tokens - (self.cached or overlap.kept_tokens)
+            self._record.prefix_break = PrefixBreak(overlap.place, overlap.since, max(reread, 0))
+
+    def _note_eviction(self, end: End) -> None:
+        """Reports an unchanged prefix that the backend no longer had after another conversation used it."""
+        cached = self._model.cache.cached_tokens(end)
+        overlap = self._overlap
+        remedy = self._model.engine.cache_remedy
+        if cached is None or overlap is None or not overlap.is_interleaved or not remedy:
+            return
+        unchanged = min(overlap.known_tokens, overlap.kept_tokens)
+        evicted = unchanged - cached
+        was_reloaded = "window_grown" in self._record.notices
+        if evicted < max(_LEAST_EVICTED, unchanged * _EVICTED_SHARE) or was_reloaded:
+            return
+        self._record.notices["cache_evicted"] = (
+            f"another conversation used the model since {overlap.since}, so about {evicted:,} tokens were read again "
+            f"and the first token took {self._record.first_token_seconds or 0:.1f} s; to keep both, {remedy}"
+        )
 
     def _cut(self, prompt: Prompt, reported: int, tokens: int) -> Place | None:
         if reported >= tokens:

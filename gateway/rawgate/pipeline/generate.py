@@ -108,6 +108,16 @@ def _has_default_limit(prepared: Prepared) -> bool:
     return prepared.request.max_tokens is None and prepared.entry.max_tokens == DEFAULT_MAX_TOKENS
 
 
+def _after_checkpoint(end: End, checkpoint: End | None) -> End:
+    """What was read for the checkpoint does not count as cached, since the caller waited for it."""
+    if checkpoint is None:
+        return end
+    cached = end.cached_tokens
+    if cached and checkpoint.cached_tokens is not None:
+        cached = min(cached, checkpoint.cached_tokens)
+    return structs.replace(end, cached_tokens=cached, prefill_seconds=end.prefill_seconds + checkpoint.prefill_seconds)
+
+
 class _Generation:
     def __init__(
         self,
@@ -186,7 +196,7 @@ class _Generation:
             started=round(began - self._record.started, 4),
             seconds=round(time.monotonic() - began, 4),
             prompt_tokens=self.end - self.tokens,
-            cached_tokens=end.cached_tokens if end else 0,
+            cached_tokens=(end and end.cached_tokens) or 0,
             output_tokens=self.tokens,
         )
 
@@ -194,7 +204,6 @@ class _Generation:
         """None if we hung up."""
         model = self._model
         keep_alive = self._attempt.request.keep_alive
-        messages = self._attempt.request.messages
         schema = self._attempt.schema
         completion = Completion(
             prompt=self._prompt.text,
@@ -208,21 +217,28 @@ class _Generation:
             grammar=self._attempt.grammar,
             images=self._prompt.images,
             keep_alive=model.entry.keep_alive if keep_alive is None else keep_alive,
-            opens_turn=self._attempt.purpose == "first" and bool(messages) and messages[-1].role == "user",
         )
         async with (
             watching(self._record, model.entry.stall_seconds, self._count.tokens) as watch,
             aclosing(model.engine.generate(completion)) as output,
         ):
+            checkpoint = await self._keep_checkpoint()
             async for item in output:
                 if isinstance(item, End):
-                    return item
+                    return _after_checkpoint(item, checkpoint)
                 watch.pause()
                 await (self._take_each(item, self._trail) if self._trail else self._take(item))
                 if self._reader.ended or self._overran or self._tokens_after_stop > _GRACE_TOKENS:
                     break
                 watch.resume()
         return None
+
+    async def _keep_checkpoint(self) -> End | None:
+        messages = self._attempt.request.messages
+        opens_turn = self._attempt.purpose == "first" and bool(messages) and messages[-1].role == "user"
+        if not opens_turn or self._prompt.images:
+            return None
+        return await self._model.cache.keep_checkpoint(self._model.before_user_turn(self._prompt.text))
 
     async def _take_each(self, chunk: Chunk, trail: TokenTrail) -> None:
         """Piece by piece, so that words which go out are the last that the trail has."""

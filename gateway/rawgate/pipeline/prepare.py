@@ -9,6 +9,7 @@ from rawgate.attempts.base import Prepared
 from rawgate.backends.base import Card
 from rawgate.config import ModelConfig
 from rawgate.core.errors import InvalidRequest
+from rawgate.core.offload import offload
 from rawgate.core.record import Record
 from rawgate.core.request import Constraints, Message, Request, Role
 from rawgate.families.spec import Family
@@ -22,6 +23,7 @@ from rawgate.parsing.markup.forms import compile_forms
 from rawgate.parsing.markup.markers import answer_markers, readable_without
 from rawgate.parsing.writing import close_reasoning
 from rawgate.pipeline.policy import allow_tools, early_tools, limit_steps, note_rule_mistakes, owed_calls
+from rawgate.pipeline.search import can_search, wants_search, with_search
 from rawgate.prompt.history import normalise
 from rawgate.prompt.instructions import with_instructions
 from rawgate.prompt.media import showable
@@ -32,6 +34,18 @@ from rawgate.schemas.contract import contract_for
 
 # It fills its line, unless a proxy has joined the next block of text to it.
 _HEADER = re.compile(r"\s*(x-anthropic-billing-header):(?: \w+=[^;\s]*;)+(?: *\r?\n\s*| *$|(?=\S))")
+
+
+async def prepare_for_window(request: Request, model: Model, record: Record) -> Prepared:
+    """With tool search, where the entry wants it for this window."""
+
+    def work() -> Prepared:
+        prepared = prepare(request, model, record)
+        if can_search(prepared) and wants_search(prepared, model.engine.window):
+            return with_search(prepared)
+        return prepared
+
+    return await offload(request.size, work)
 
 
 def prepare(request: Request, model: Model, record: Record) -> Prepared:

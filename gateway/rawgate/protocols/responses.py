@@ -267,3 +267,10 @@ def _usage(usage: Usage) -> Json:
         "output_tokens_details": {"reasoning_tokens": usage.reasoning_tokens},
         "total_tokens": usage.prompt_tokens + usage.output_tokens,
     }
+
+
+class InputTokens(Responses):
+    protocol = "count_tokens"
+
+    def whole(self, reply: Reply) -> Json:
+        return {"object": "response.input_tokens", "input_tokens": reply.finish.usage.prompt_tokens}

@@ -20,9 +20,10 @@ from rawgate.core.record import Record
 from rawgate.core.request import Json, Request
 from rawgate.models.catalog import Catalog
 from rawgate.models.routing import Route
-from rawgate.pipeline.answer import answer, count_only
+from rawgate.pipeline.answer import Pipeline, answer, count_only
 from rawgate.pipeline.embedding import embed
 from rawgate.pipeline.limits import check_size, deadline
+from rawgate.pipeline.read_ahead import ReadAhead
 from rawgate.protocols.base import Api, Exchange, read_body
 from rawgate.protocols.embeddings import EmbeddingExchange
 from rawgate.protocols.ollama import OllamaExchange
@@ -62,6 +63,7 @@ class Endpoint(ABC, Generic[A]):
         self._catalog = catalog
         self._lasting = lasting
         self._telemetry = lasting.telemetry
+        self._pipeline = Pipeline(catalog, lasting.approvals, ReadAhead(lasting.telemetry.metrics.note_read_ahead))
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         record = Record(self._api.protocol, capture=self._telemetry.captures)
@@ -171,17 +173,22 @@ class Answering(Endpoint[E]):
             await delivery.run(attempt, route.entry.heartbeat_seconds)
 
     async def _work(self, exchange: E, request: Request, route: Route, record: Record, emit: Emit) -> None:
-        await answer(request, route, self._catalog, self._lasting.approvals, record, emit)
+        await answer(request, route, self._pipeline, record, emit)
 
 
 class Responding(Answering[Responses]):
     def _open(self, body: Json, scope: Scope) -> Responses:
-        return Responses(body, Shelf(self._lasting.responses, key_digest(dict(scope["headers"]))))
+        return self._api(body, Shelf(self._lasting.responses, key_digest(dict(scope["headers"]))))
 
 
-class Counting(Answering[Exchange]):
-    async def _work(self, exchange: Exchange, request: Request, route: Route, record: Record, emit: Emit) -> None:
+class Counting(Answering[E]):
+    async def _work(self, exchange: E, request: Request, route: Route, record: Record, emit: Emit) -> None:
         await count_only(request, route, self._catalog, record, emit)
+
+
+class CountingResponses(Counting[Responses], Responding):
+    def _open(self, body: Json, scope: Scope) -> Responses:
+        return super()._open(body | {"stream": False, "store": False}, scope)
 
 
 class OllamaAnswering(Answering[OllamaExchange]):
@@ -201,12 +208,13 @@ class OllamaAnswering(Answering[OllamaExchange]):
 
         if not is_load(request):
             try:
-                await answer(request, route, self._catalog, self._lasting.approvals, record, emit_unloading)
+                await answer(request, route, self._pipeline, record, emit_unloading)
             except GatewayError:
                 await unload()
                 raise
             return
         if exchange.unload:
+            route.upstream.stop_idle_work()
             await backend.unload(route.listing.name)
         record.outcome = "ok"
         await emit(Finish("stop", Usage()))

@@ -43,6 +43,7 @@ class Metrics:
         self._cached = counter("prompt_tokens_cached", "Prompt tokens that the backend says it had cached.")
         self._breaks = counter("prefix_breaks", "Prompts that did not begin with their conversation's last one.")
         self._reread = counter("prompt_tokens_reread", "Prompt tokens that were read again after such a break.")
+        self._read_ahead = counter("prompt_tokens_read_ahead", "Prompt tokens that were read while nobody waited.")
         self._output = counter("output_tokens", "Tokens generated, with reasoning and mending.")
         self._losses = counter("context_loss", "Requests that lost context.", "cause")
         self._calls = counter("tool_calls", "Tool calls that models wrote.", "outcome")
@@ -79,6 +80,7 @@ class Metrics:
                 plain[model]
             self._breaks[model]
             self._reread[model]
+            self._read_ahead[model]
             for histogram in (self._delta, self._window_use, self._first_token, self._duration):
                 histogram[model]
             self.in_flight[model]
@@ -116,6 +118,9 @@ class Metrics:
         if summary.first_token_seconds is not None:
             self._first_token[model].observe(summary.first_token_seconds)
         self._observe_tokens(summary)
+
+    def note_read_ahead(self, model: str, tokens: int) -> None:
+        self._read_ahead[model].inc(tokens)
 
     def note_refusal(self, code: str) -> None:
         if code in _REFUSALS:

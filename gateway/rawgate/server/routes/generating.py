@@ -9,8 +9,8 @@ from rawgate.protocols.completions import Completions
 from rawgate.protocols.embeddings import OldOllamaEmbeddings, OllamaEmbed, OpenAiEmbeddings
 from rawgate.protocols.messages import Messages, TokenCount
 from rawgate.protocols.ollama import OllamaChat, OllamaGenerate
-from rawgate.protocols.responses import Responses
-from rawgate.server.endpoint import Answering, Counting, Embedding, OllamaAnswering, Responding
+from rawgate.protocols.responses import InputTokens, Responses
+from rawgate.server.endpoint import Answering, Counting, CountingResponses, Embedding, OllamaAnswering, Responding
 from rawgate.server.lasting import Lasting
 
 
@@ -19,6 +19,7 @@ def routes(catalog: Catalog, lasting: Lasting) -> list[Route]:
         "/v1/chat/completions": Answering(Chat, catalog, lasting),
         "/v1/completions": Answering(Completions, catalog, lasting),
         "/v1/responses": Responding(Responses, catalog, lasting),
+        "/v1/responses/input_tokens": CountingResponses(InputTokens, catalog, lasting),
         "/v1/messages": Answering(Messages, catalog, lasting),
         "/v1/messages/count_tokens": Counting(TokenCount, catalog, lasting),
         "/api/chat": OllamaAnswering(OllamaChat, catalog, lasting),

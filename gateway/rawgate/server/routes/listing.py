@@ -26,6 +26,11 @@ def routes(catalog: Catalog) -> list[Route]:
             "created": 0,
             "owned_by": route.upstream.name,
             "max_model_len": window,
+            # Anthropic's clients read these.
+            "type": "model",
+            "display_name": name,
+            "created_at": "1970-01-01T00:00:00Z",
+            "max_input_tokens": window,
             "rawgate": fingerprints.of(route),
         }
 
