@@ -22,8 +22,8 @@ from rawgate.commands.demo.ports import free_port
 from rawgate.commands.evaluation import results
 from rawgate.commands.evaluation.endpoint import Endpoint
 from rawgate.commands.evaluation.judge import judge
-from rawgate.commands.evaluation.task import Task
 from rawgate.commands.evaluation.trial import attempt
+from rawgate.suites.task import Task
 
 MODEL = "smollm2-1.7b"
 WINDOW = 4096

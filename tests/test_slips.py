@@ -6,10 +6,10 @@ from operator import attrgetter
 import pytest
 
 from rawgate.checking.cases import load_cases
-from rawgate.commands.evaluation import suite
 from rawgate.config import load
 from rawgate.core.errors import ConfigError
 from rawgate.families.library import Library
+from rawgate.suites import loading as suite
 
 FIRST_LINE = "# blåbær 🫐\n"  # so that bytes and characters differ
 

@@ -3,7 +3,7 @@ from pathlib import Path
 
 import pytest
 
-from rawgate.commands.evaluation.suite import load
+from rawgate.suites.loading import load
 
 REQUEST = {"messages": [{"role": "user", "content": "Go."}], "tools": [{"type": "function", "function": {"name": "f"}}]}
 REPLY = {"message": {"role": "assistant", "content": "No."}}

@@ -9,7 +9,7 @@ import pytest
 from evaluation.endpoint import calls, listening, says
 from monitoring.programs import eventually
 from rawgate.commands.evaluation import results
-from rawgate.commands.evaluation.suite import load
+from rawgate.suites.loading import load
 
 TASKS = [{"id": name, "prompt": name, "tags": [tag], "expect": {"answer": "yes"}} for name, tag in ("px", "qx", "ry")]
 SAVED = Path("suite.results.jsonl")

@@ -1,7 +1,7 @@
 import pytest
 
-from rawgate.commands.evaluation.suite import load
 from rawgate.core.errors import ConfigError
+from rawgate.suites.loading import load
 
 YAML = """\
 defaults:

@@ -15,8 +15,8 @@ from rawgate.core.addresses import base_url, host_and_port
 from rawgate.core.errors import ConfigError
 
 if TYPE_CHECKING:
-    from rawgate.commands.audit.entry import Entry
-    from rawgate.commands.audit.search import Search
+    from rawgate.audit.entry import Entry
+    from rawgate.audit.search import Search
 
 _LOG_HELP = "An audit log, with its rotated files; one for each replica. By default the config's."
 _TRY_HELP = "Only the entries on which this config's rules and guards would have acted."
@@ -42,8 +42,8 @@ def audit(
     as_json: Annotated[bool, Option("--json", help="The entries as JSON lines, or with --summary the totals.")] = False,
 ) -> None:
     """Search the audit log, and sum up the failures by kind, tool, model and key."""
+    from rawgate.audit.search import Query, moment
     from rawgate.commands.audit import display
-    from rawgate.commands.audit.search import Query, moment
     from rawgate.commands.audit.totals import Totals
 
     query = Query(
@@ -127,8 +127,8 @@ def replay(
 
 @contextmanager
 def _searching(logs: list[Path] | None, config: Path | None) -> Iterator["Search"]:
+    from rawgate.audit.search import Search
     from rawgate.commands.audit.display import visible
-    from rawgate.commands.audit.search import Search
 
     search = Search(logs or [_configured_log(config)])
     try:

@@ -39,7 +39,7 @@ def evaluate(
     from rawgate.commands.evaluation import command
     from rawgate.commands.evaluation.endpoint import Endpoint
     from rawgate.commands.evaluation.run import Plan
-    from rawgate.commands.evaluation.suite import load
+    from rawgate.suites.loading import load
 
     selectors = sum(map(bool, (entry, last, every)))
     if selectors > bool(from_audit):

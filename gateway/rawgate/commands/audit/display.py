@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from datetime import UTC, datetime
 
-from rawgate.commands.audit.entry import Entry, Message
+from rawgate.audit.entry import Entry, Message
 from rawgate.commands.audit.totals import Totals
 
 

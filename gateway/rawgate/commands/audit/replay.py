@@ -10,9 +10,9 @@ import httpx
 import msgspec
 from msgspec import Struct, structs
 
+from rawgate.audit.entry import Entry, Function, Named, Reply
+from rawgate.audit.search import Query, Search
 from rawgate.commands.audit.display import message_lines
-from rawgate.commands.audit.entry import Entry, Function, Named, Reply
-from rawgate.commands.audit.search import Query, Search
 from rawgate.core.chat_reply import Usage
 from rawgate.core.errors import ConfigError
 

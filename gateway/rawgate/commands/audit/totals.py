@@ -3,7 +3,7 @@
 from collections import Counter
 from datetime import datetime
 
-from rawgate.commands.audit.entry import Entry
+from rawgate.audit.entry import Entry
 from rawgate.core.request import Json
 
 

@@ -9,8 +9,8 @@ from rawgate.attempts.base import Draft, Prepared
 from rawgate.attempts.review import REVIEW
 from rawgate.attempts.rules import matching_rule
 from rawgate.attempts.slots import label, with_calls_checked
+from rawgate.audit.entry import Entry, Reply
 from rawgate.backends.base import Card
-from rawgate.commands.audit.entry import Entry, Reply
 from rawgate.config import Config, ModelConfig
 from rawgate.core.clues import Clues
 from rawgate.core.errors import GatewayError

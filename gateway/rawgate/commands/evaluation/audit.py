@@ -8,12 +8,12 @@ from typing import Any
 
 import yaml
 
+from rawgate.audit.lines import read_file
 from rawgate.commands.evaluation.trial import calls_in
 from rawgate.core.errors import ConfigError
 from rawgate.core.patterns import is_test
 from rawgate.core.request import Json
 from rawgate.telemetry.audit import VERSION
-from rawgate.telemetry.entries import read_file
 
 
 @dataclass

@@ -14,8 +14,8 @@ from rawgate.commands.evaluation import display, results
 from rawgate.commands.evaluation.endpoint import Endpoint
 from rawgate.commands.evaluation.report import Report, build
 from rawgate.commands.evaluation.run import Plan, run
-from rawgate.commands.evaluation.suite import schema_flaws
 from rawgate.core.errors import ConfigError
+from rawgate.suites.loading import schema_flaws
 
 STDOUT = Path("-")
 

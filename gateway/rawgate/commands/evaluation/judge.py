@@ -4,12 +4,12 @@ from collections.abc import Iterator, Sequence
 
 from msgspec import UNSET, Struct
 
-from rawgate.commands.evaluation.answers import NOT_JSON, answer_fits, as_json
-from rawgate.commands.evaluation.task import Call, Expect, Task
 from rawgate.commands.evaluation.trial import Made, Transcript, as_text, calls_in
 from rawgate.core.errors import InvalidToolCall
 from rawgate.core.patterns import is_test, loosened
 from rawgate.schemas.checker import checker_for
+from rawgate.suites.answers import NOT_JSON, answer_fits, as_json
+from rawgate.suites.task import Call, Expect, Task
 
 
 class Verdict(Struct, frozen=True):

@@ -9,9 +9,9 @@ from rawgate.commands.evaluation.intervals import Estimate, mean, share
 from rawgate.commands.evaluation.judge import Verdict, judge
 from rawgate.commands.evaluation.results import Key
 from rawgate.commands.evaluation.run import Plan
-from rawgate.commands.evaluation.task import Task
 from rawgate.commands.evaluation.trial import Transcript, as_text, calls_in
 from rawgate.core.request import Json
+from rawgate.suites.task import Task
 
 VERSION = 1
 

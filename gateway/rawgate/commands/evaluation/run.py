@@ -9,8 +9,8 @@ from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, T
 from rawgate.commands.evaluation.endpoint import Endpoint, Unavailable
 from rawgate.commands.evaluation.origin import Origin
 from rawgate.commands.evaluation.results import Key, Results
-from rawgate.commands.evaluation.task import Task
 from rawgate.commands.evaluation.trial import attempt
+from rawgate.suites.task import Task
 
 
 @dataclass(frozen=True)

@@ -7,9 +7,9 @@ import msgspec
 from msgspec import Struct, field
 
 from rawgate.commands.evaluation.endpoint import Endpoint, Refused, Reply
-from rawgate.commands.evaluation.task import Call, ScriptedResult, Task
 from rawgate.core.patterns import fits
 from rawgate.core.request import Json
+from rawgate.suites.task import Call, ScriptedResult, Task
 
 
 class Transcript(Struct, kw_only=True):

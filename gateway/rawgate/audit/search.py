@@ -10,10 +10,10 @@ from typing import Any
 
 import msgspec
 
-from rawgate.commands.audit.entry import Entry
+from rawgate.audit.entry import Entry
+from rawgate.audit.lines import Line, read_lines
 from rawgate.core.errors import ConfigError
 from rawgate.telemetry.audit import VERSION
-from rawgate.telemetry.entries import Line, read_lines
 
 _UNITS = {"s": "seconds", "m": "minutes", "h": "hours", "d": "days", "w": "weeks"}
 

@@ -7,11 +7,11 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, TypedDict
 
-from rawgate.commands.evaluation.task import Task
 from rawgate.core import scalars
 from rawgate.core.documents import Document, read_lines, syntax_hint, yaml_documents
 from rawgate.core.errors import ConfigError
 from rawgate.core.request import Json
+from rawgate.suites.task import Task
 
 
 class _Suite(TypedDict):

@@ -7,9 +7,6 @@ from typing import Any
 
 from msgspec import UNSET
 
-from rawgate.commands.evaluation.answers import answer_mistakes
-from rawgate.commands.evaluation.sources import documents
-from rawgate.commands.evaluation.task import Task
 from rawgate.core import patterns
 from rawgate.core.chat_reply import Message
 from rawgate.core.documents import Document, KeyPath, convert, nearest
@@ -17,6 +14,9 @@ from rawgate.core.errors import ConfigError
 from rawgate.core.request import Json
 from rawgate.schemas.checker import checker_for
 from rawgate.schemas.limits import SchemaError
+from rawgate.suites.answers import answer_mistakes
+from rawgate.suites.files import documents
+from rawgate.suites.task import Task
 
 Mistakes = Iterator[tuple[KeyPath, str]]
 _KEYS = (*Task.__struct_fields__, "prompt", "system")

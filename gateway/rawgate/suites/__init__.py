@@ -1,0 +1,1 @@
+"""Suites of tasks: their format, and how they are loaded."""
