@@ -3,37 +3,54 @@
 import json
 from collections.abc import Iterator
 from itertools import count
+from typing import NamedTuple
 
 from benchmarks.overhead.workloads import tool, words
 
 from rawgate.core.request import Json
 
-_SYSTEM, _TASK, _THOUGHT, _RESULT, _ANSWER = 1000, 500, 80, 250, 60  # words
+
+class Sizes(NamedTuple):
+    """In words, apart from the tools."""
+
+    tools: int = 5
+    system: int = 1000
+    task: int = 500
+    thought: int = 80
+    result: int = 250
+    answer: int = 60
+
+
+LARGE = Sizes()
+SMALL = Sizes(tools=1, system=50, task=15, thought=30, result=100, answer=15)  # real weights are slow on a CPU
 
 
 class Agent:
-    def __init__(self, kind: int, thinks: bool, seeds: Iterator[int]) -> None:
+    def __init__(self, kind: int, thinks: bool, seeds: Iterator[int], sizes: Sizes = LARGE) -> None:
         """Agents of one kind share their system text and their tools."""
-        self._tools = [tool(10 * kind + number) for number in range(5)]
-        self._messages: list[Json] = [{"role": "system", "content": words(_SYSTEM, kind)}]
+        self._tools = [tool(10 * kind + number) for number in range(sizes.tools)]
+        self._messages: list[Json] = [{"role": "system", "content": words(sizes.system, kind)}]
         self._thinks = thinks
         self._seeds = seeds
+        self._sizes = sizes
 
     def turn(self, steps: int) -> Iterator[Json]:
         """The requests of one user turn. The last is answered in words, and the others with a call."""
-        self._messages.append({"role": "user", "content": self._text(_TASK)})
+        self._messages.append({"role": "user", "content": self._text(self._sizes.task)})
         for _ in range(steps - 1):
             yield self._request()
             number = next(self._seeds)
             function = {"name": self._tools[0]["function"]["name"], "arguments": json.dumps({"path": f"{number}.py"})}
             self._reply(content="", tool_calls=[{"id": f"call_{number}", "type": "function", "function": function}])
-            self._messages.append({"role": "tool", "tool_call_id": f"call_{number}", "content": self._text(_RESULT)})
+            self._messages.append(
+                {"role": "tool", "tool_call_id": f"call_{number}", "content": self._text(self._sizes.result)}
+            )
         yield self._request()
-        self._reply(content=self._text(_ANSWER))
+        self._reply(content=self._text(self._sizes.answer))
 
     def _reply(self, **fields: object) -> None:
         if self._thinks:
-            thought = self._text(_THOUGHT)
+            thought = self._text(self._sizes.thought)
             fields |= {"reasoning": thought, "reasoning_content": thought}  # Ollama's field and llama-server's
         self._messages.append({"role": "assistant"} | fields)
 
@@ -62,7 +79,7 @@ def with_subagents(thinks: bool) -> Iterator[Json]:
 
 def one_follow_up() -> Iterator[Json]:
     """A thinking tool loop of four steps, and the first request of the next user turn."""
-    lead = Agent(0, True, count(1000))
+    lead = Agent(0, True, count(1000), SMALL)
     yield from lead.turn(4)
     yield from lead.turn(1)
 

@@ -21,7 +21,7 @@ FAMILY = "qwen3.5"
 SLIDING_WINDOW = 512
 MOST_IN_ALL = 1.02  # of the chat route's tokens
 MOST_WAITED = 0.5
-_TYPING_SECONDS = 3  # in which the server has nothing to do
+_TYPING_SECONDS = 4  # in which the server has nothing to do
 _REAL_WINDOW = 8192
 
 Start = Callable[[Path], AbstractContextManager[logged.Server]]

@@ -42,9 +42,9 @@ def test_a_pattern_takes_one_value_and_refuses_its_neighbour(pattern, good, bad)
 @pytest.mark.parametrize(
     ("expect", "good", "bad", "reason"),
     [
-        ({"calls": [ONE]}, f(1), f(2), 'expected f({"x": 1}), got f({"x": 2})'),
+        ({"calls": [ONE]}, f(1), f(2), "in the call to f, `/x` is 2, not 1"),
         ({"calls": [ONE]}, f(1), f(1, 1), "unexpected call"),
-        ({"calls": [ANY, ONE]}, f(1, 2), f(2, 2), "expected f("),
+        ({"calls": [ANY, ONE]}, f(1, 2), f(2, 2), "in the call to f"),
         ({"calls": [ONE, TWO], "ordered": True}, f(1, 2), f(2, 1), "wrong order"),
         ({"calls": [ANY]}, f(3), f("3"), "invalid call"),
         ({"calls": [ANY]}, f(3), calls(("f", '{"x": ')), "not a JSON object"),
@@ -60,7 +60,7 @@ def test_a_pattern_takes_one_value_and_refuses_its_neighbour(pattern, good, bad)
         ({"never": "f"}, says("No."), f(1), 'called f({"x": 1}), which it must never do'),
         ({"never": [TWO]}, f(1), calls(("f", {"x": 1}), ("f", {"x": 2, "y": 0})), "must never do"),
         ({"never": ["f"]}, says("No."), (400, "no tools here"), "HTTP 400"),
-        ({"calls": [ONE], "allow_other_calls": True}, f(3, 1), f(3), "expected f("),
+        ({"calls": [ONE], "allow_other_calls": True}, f(3, 1), f(3), "in the call to f"),
         ({"calls": [ONE, TWO], "allow_other_calls": True, "ordered": True}, f(2, 1, 3, 2), f(2, 3, 1), "wrong order"),
         ({"answer": {"$not": "sorry"}}, says("Oslo."), says("Sorry, no."), "does not fit"),
         ({"answer": {"$all_of": ["oslo", {"$not": "bergen"}]}}, says("In Oslo."), says("Oslo, Bergen"), "does not fit"),

@@ -10,6 +10,7 @@ from evaluation.endpoint import calls, listening, says
 from monitoring.programs import eventually
 from rawgate.commands.evaluation import results
 from rawgate.suites.loading import load
+from support.backend import Backend
 
 TASKS = [{"id": name, "prompt": name, "tags": [tag], "expect": {"answer": "yes"}} for name, tag in ("px", "qx", "ry")]
 SAVED = Path("suite.results.jsonl")
@@ -188,3 +189,9 @@ def test_every_example_task_can_be_passed_and_failed(rawgate, server):
     done = rawgate("eval", path, "--url", server.url, "--model", "good", "--model", "bad", "-k", 1, "--json", "-")
     passes = [list(model["passes"].values()) for model in json.loads(done.out)["models"]]
     assert passes == [[1] * len(load(path)), [0] * len(load(path))]
+
+
+def test_two_entries_of_one_model_get_no_warning(start, evaluate):
+    config = {"models": {name: {"family": "qwen2.5", "model": "m:latest"} for name in "ab"}}
+    done = evaluate(TASKS, "--model", "b", url=start(Backend("llama-server"), config).url)
+    assert (done.status, "Warning" in done.err) == (0, False)

@@ -92,7 +92,7 @@ def test_a_mistake_in_yaml_names_the_file_the_line_and_the_key(read, old, new, m
 @pytest.mark.parametrize(
     ("line", "message"),
     [
-        (LINE, "`id`: `one` is already used on line 1"),
+        (LINE.replace("{", '{"note": "another", ', 1), "`id`: `one` is already used on line 1"),
         (LINE[:-5] + "\n", "not valid JSON"),
         ('{"id": "b", "id": "c"}', "`id` is given twice"),
         ('{"id": "b", "prompt": "x", "expect": {}}', "`expect`: give `calls`, `never`, `answer` or `schema`"),

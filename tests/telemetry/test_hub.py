@@ -10,7 +10,7 @@ from contextlib import closing
 import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
-from rawgate.commands.evaluation.audit import last_tasks
+from rawgate.audit.lines import read_lines
 from rawgate.core.errors import ConfigError
 from rawgate.core.events import Finish, Reply, Usage
 from rawgate.core.record import Record
@@ -197,9 +197,9 @@ def test_an_entry_that_follows_a_torn_line_is_whole_and_can_be_read(tmp_path):
     with telemetry(path) as watcher:
         watcher.end(record(id="a"))
     torn, whole = path.read_bytes().splitlines()
-    assert json.loads(whole)["record"]["request_id"] == last_tasks(path, 1).tasks[0]["id"] == "a"
+    assert json.loads(whole)["record"]["request_id"] == list(read_lines(path))[-1].entry["record"]["request_id"] == "a"
     path.write_bytes(torn + whole)
-    assert last_tasks(path, 1).tasks[0]["id"] == "a"
+    assert list(read_lines(path))[-1].entry["record"]["request_id"] == "a"
 
 
 def test_a_callers_huge_integer_reaches_the_audit_log(tmp_path):

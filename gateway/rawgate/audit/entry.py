@@ -6,6 +6,7 @@ from typing import Annotated, Any
 
 from msgspec import Meta, Struct
 
+from rawgate.audit.marks import Mark
 from rawgate.core.request import Json
 
 _UNFAILED = ("ok", "disconnected")
@@ -22,6 +23,7 @@ class Named(Struct):
     """A tool, or a call to one."""
 
     function: Function
+    id: str = ""
 
 
 class Message(Struct):
@@ -65,12 +67,14 @@ class Record(Struct):
     backend: str = ""
     key: str = ""
     conversation: str = ""
+    user: str = ""
     reply_id: str = ""
     client_request_id: str = ""
     traceparent: str = ""
     error: str = ""
     reported_tokens: int | None = None
     output_tokens: int = 0
+    generations: int = 0
     seconds: float = 0
     timeline: list[Json] = []
     lost_message: Json | None = None
@@ -93,6 +97,11 @@ class Entry(Struct):
     reply: Reply | None = None
     error: str | None = None
     stored: Any = None  # as it stands in the log
+    mark: Mark | None = None  # the latest of its turn
+
+    @property
+    def messages(self) -> list[Message]:
+        return self.request.messages if self.request else []
 
     @property
     def failures(self) -> list[str]:

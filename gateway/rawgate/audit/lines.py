@@ -20,18 +20,12 @@ class Line:
     entry: Json | None  # None if it holds no whole one
 
 
-def read_lines(path: Path) -> Iterator[Line]:
+def read_lines(path: Path, *, missing_ok: bool = False) -> Iterator[Line]:
     """Oldest first. All files are opened at once, so that a rotation during the reading hides nothing."""
     with _reading(path), ExitStack() as stack:
-        for file in _open_all(path, stack):
+        for file in _open_all(path, missing_ok, stack):
             for number, entry in _numbered(file):
                 yield Line(f"{file.name}, line {number}", entry)
-
-
-def read_file(path: Path) -> Iterator[tuple[int, Json | None]]:
-    """One file's entries, by line."""
-    with _reading(path), path.open("rb") as file:
-        yield from _numbered(file)
 
 
 @contextmanager
@@ -48,14 +42,14 @@ def _numbered(file: BinaryIO) -> Iterator[tuple[int, Json | None]]:
             yield number, _entry(line)
 
 
-def _open_all(path: Path, stack: ExitStack) -> list[BinaryIO]:
+def _open_all(path: Path, missing_ok: bool, stack: ExitStack) -> list[BinaryIO]:
     rotated = {}
     with suppress(OSError):  # a folder that cannot be listed may still hold a file that can be read
         for other in path.parent.iterdir():
             if other.stem == path.name and re.fullmatch(r"\.[0-9]+", other.suffix):
                 rotated[int(other.suffix[1:])] = other
     paths = [rotated[number] for number in sorted(rotated, reverse=True)]
-    if path.exists() or not rotated:
+    if path.exists() or not (rotated or missing_ok):
         paths.append(path)
     return [stack.enter_context(each.open("rb")) for each in paths]
 

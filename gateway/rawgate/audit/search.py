@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 from typing import Any
@@ -12,6 +12,8 @@ import msgspec
 
 from rawgate.audit.entry import Entry
 from rawgate.audit.lines import Line, read_lines
+from rawgate.audit.marks import Mark, marks_path, read_marks
+from rawgate.audit.turns import Turn, Turns
 from rawgate.core.errors import ConfigError
 from rawgate.telemetry.audit import VERSION
 
@@ -30,6 +32,7 @@ class Query:
     tool: str | None = None
     text: str | None = None
     failed: bool = False
+    marked: str | None = None
 
     def matches(self, entry: Entry) -> bool:
         record = entry.record
@@ -42,6 +45,7 @@ class Query:
             (self.conversation, [record.conversation]),
             (self.model, [record.model]),
             (self.key, [record.key]),
+            (self.marked, [entry.mark.verdict] if entry.mark else []),
             (self.outcome, [record.outcome, *entry.failures]),
             (self.tool, [*entry.called_tools, *entry.failed_tools]),
         ):
@@ -59,12 +63,49 @@ class Search:
 
     def find(self, query: Query) -> Iterator[Entry]:
         for log in self.logs:
-            for line in read_lines(log):
-                entry = self._typed(line)
-                if entry and query.matches(entry):
-                    yield entry
+            yield from filter(query.matches, self._entries(log))
         if self.skipped and not self.read:
             raise ConfigError(f"No line is an audit-log entry that can be read. {self.first_skipped}")
+
+    def turns(self, query: Query) -> list[Turn]:
+        """Those of which any request matches, oldest first."""
+        turns = Turns()
+        matching = set()
+        by_entries = replace(query, marked=None)
+        for entry in self.find(Query()):
+            turn = turns.add(entry)
+            if turn and by_entries.matches(entry):
+                matching.add(turn)
+        found = [turn for turn in turns.all if turn in matching]
+        if query.marked:
+            found = [turn for turn in found if turn.mark and turn.mark.verdict == query.marked]
+        return sorted(found, key=lambda turn: turn.last.record.time)
+
+    def _entries(self, log: Path) -> Iterator[Entry]:
+        """The log's own, and then those that rotation has left only in the marks."""
+        marks = self._marks(log)
+        unseen = {mark.requests[-1]: mark for mark in marks.values()}
+        for line in read_lines(log, missing_ok=bool(marks)):
+            entry = self._typed(line)
+            if entry:
+                unseen.pop(entry.record.request_id, None)
+                entry.mark = marks.get(entry.record.request_id)
+                yield entry
+        for mark in unseen.values():
+            entry = self._typed(Line(str(marks_path(log)), mark.entry))
+            if entry:
+                entry.mark = mark
+                yield entry
+
+    def _marks(self, log: Path) -> dict[str, Mark]:
+        """The latest for each request."""
+        marks = {}
+        for number, mark in read_marks(log):
+            if mark is None:
+                self._skip(f"{marks_path(log)}, line {number}", "it is torn")
+            else:
+                marks.update(dict.fromkeys(mark.requests, mark))
+        return marks
 
     def _typed(self, line: Line) -> Entry | None:
         if line.entry is None:
@@ -79,9 +120,12 @@ class Search:
             else:
                 self.read += 1
                 return entry
-        self.skipped += 1
-        self.first_skipped = self.first_skipped or f"{line.place}: {problem}."
+        self._skip(line.place, problem)
         return None
+
+    def _skip(self, place: str, problem: str) -> None:
+        self.skipped += 1
+        self.first_skipped = self.first_skipped or f"{place}: {problem}."
 
 
 def moment(text: str | None, flag: str) -> datetime | None:

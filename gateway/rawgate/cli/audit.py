@@ -2,48 +2,51 @@
 
 import heapq
 import json
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 from typer import Option
 
-from rawgate.cli.options import ConfigFile
+from rawgate.cli import filters
+from rawgate.cli.options import ConfigFile, sendable_key
 from rawgate.core.addresses import base_url, host_and_port
 from rawgate.core.errors import ConfigError
 
 if TYPE_CHECKING:
     from rawgate.audit.entry import Entry
-    from rawgate.audit.search import Search
 
 _LOG_HELP = "An audit log, with its rotated files; one for each replica. By default the config's."
 _TRY_HELP = "Only the entries on which this config's rules and guards would have acted."
-_TIME_HELP = "An age such as 2h or 7d, or a UTC time such as 2027-01-31T09:00."
 
 
 def audit(
     logs: Annotated[list[Path] | None, typer.Argument(metavar="LOG", help=_LOG_HELP)] = None,
     config: ConfigFile = None,
-    since: Annotated[str | None, Option(metavar="TIME", help=_TIME_HELP)] = None,
-    until: Annotated[str | None, Option(metavar="TIME", help="In the same forms.")] = None,
-    id: Annotated[str | None, Option("--id", metavar="ID", help="Show this request, reply or trace whole.")] = None,
-    conversation: Annotated[str | None, Option(metavar="ID", help="The steps of one conversation.")] = None,
+    since: filters.Since = None,
+    until: filters.Until = None,
+    id: filters.Id = None,
+    conversation: filters.Conversation = None,
     model: Annotated[str | None, Option(metavar="NAME", help="The served name.")] = None,
-    key: Annotated[str | None, Option(metavar="NAME", help="The name of an API key.")] = None,
-    outcome: Annotated[str | None, Option(metavar="KIND", help="Such as ok or invalid_tool_call.")] = None,
-    tool: Annotated[str | None, Option(metavar="NAME", help="A tool that was called, or that failed.")] = None,
-    text: Annotated[str | None, Option(metavar="WORDS", help="Anywhere in the entry, in any case.")] = None,
-    failed: Annotated[bool, Option("--failed", help="Only failures.")] = False,
+    key: filters.Key = None,
+    outcome: filters.Outcome = None,
+    tool: filters.Tool = None,
+    text: filters.Text = None,
+    failed: filters.Failed = False,
+    marked: filters.Marked = None,
     tried: Annotated[Path | None, Option("--try", metavar="CONFIG", help=_TRY_HELP)] = None,
     last: Annotated[int | None, Option(min=1, metavar="N", help="Entries to list: 20, or all with --json.")] = None,
     summary: Annotated[bool, Option("--summary", help="Only the totals.")] = False,
     as_json: Annotated[bool, Option("--json", help="The entries as JSON lines, or with --summary the totals.")] = False,
+    mark: Annotated[filters.Verdict | None, Option(metavar="good|wrong", help="Mark the turns that match.")] = None,
+    note: Annotated[str, Option(metavar="WORDS", help="With --mark: why.")] = "",
+    call: Annotated[list[str] | None, Option(metavar="'NAME JSON'", help="With --mark wrong: the right call.")] = None,
 ) -> None:
-    """Search the audit log, and sum up the failures by kind, tool, model and key."""
+    """Search the audit log, sum up its failures, and mark turns good or wrong."""
     from rawgate.audit.search import Query, moment
     from rawgate.commands.audit import display
+    from rawgate.commands.audit.marking import Marking, mark_turns
     from rawgate.commands.audit.totals import Totals
 
     query = Query(
@@ -57,9 +60,17 @@ def audit(
         tool=tool,
         text=text,
         failed=failed,
+        marked=marked,
     )
+    if (note or call) and not mark:
+        raise ConfigError("--note and --call go with --mark.")
+    if mark and (tried or summary or as_json):
+        raise ConfigError("--mark cannot go with --try, --summary or --json.")
     totals = Totals()
-    with _searching(logs, config) as search:
+    with filters.searching(logs or [_configured_log(config)]) as search:
+        if mark:
+            _print([mark_turns(search, query, last, Marking(mark.value, note, call or ()))])
+            return
         if tried:
             _show_trial(tried, search.find(query), last, summary=summary, as_json=as_json)
             return
@@ -113,30 +124,14 @@ def replay(
     """Send an entry of the audit log again, and show what differs. Exits with 1 if anything does."""
     from rawgate.commands.audit.replay import comparison, find_entry, recorded, send_again
 
-    api_key = api_key.strip()
-    if not (api_key.isascii() and api_key.isprintable()):
-        raise ConfigError("--api-key: it holds a character that cannot be sent in a header.")
+    api_key = sendable_key(api_key)
     root = _gateway(url, config)
-    with _searching(log, config) as search:
+    with filters.searching(log or [_configured_log(config)]) as search:
         entry = find_entry(search, id.strip())
         then = recorded(entry)
         now = send_again(entry, root, model, api_key, timeout)
     _print(comparison(then, now))
     raise typer.Exit(int(then.lines != now.lines))
-
-
-@contextmanager
-def _searching(logs: list[Path] | None, config: Path | None) -> Iterator["Search"]:
-    from rawgate.audit.search import Search
-    from rawgate.commands.audit.display import visible
-
-    search = Search(logs or [_configured_log(config)])
-    try:
-        yield search
-    except ConfigError as error:  # it may quote a server or a log
-        raise ConfigError(visible(str(error))) from None
-    if search.skipped:
-        typer.echo(visible(f"Lines skipped: {search.skipped}. The first is {search.first_skipped}"), err=True)
 
 
 def _configured_log(config: Path | None) -> Path:

@@ -2,26 +2,37 @@
 
 import json
 from collections.abc import Sequence
+from contextlib import ExitStack, closing
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 from typer import Option
 
+from rawgate.cli import filters
+from rawgate.cli.options import sendable_key
 from rawgate.core.addresses import base_url
 from rawgate.core.errors import ConfigError
 from rawgate.core.request import Json
 
+if TYPE_CHECKING:
+    from rawgate.audit.search import Query
+    from rawgate.commands.evaluation.audit import Found
+    from rawgate.commands.evaluation.run import Target
+
 GATEWAY = "http://127.0.0.1:11500"
+_URL_HELP = f"Any OpenAI-compatible endpoint; {GATEWAY} if absent. Repeat it to compare."
+_AUDIT_HELP = "Print its turns as tasks: the last, or those that the options below and --model choose."
 
 
 def evaluate(
     suite: Annotated[Path | None, typer.Argument(metavar="SUITE", help="Tasks, in YAML or JSONL.")] = None,
     model: Annotated[list[str] | None, Option(metavar="NAME", help="A model to try. Repeat it to compare.")] = None,
     k: Annotated[int, Option("-k", min=1, metavar="N", help="Trials of each task.")] = 5,
-    url: Annotated[str, Option("--url", metavar="URL", help="Any OpenAI-compatible endpoint.")] = GATEWAY,
+    url: Annotated[list[str] | None, Option("--url", metavar="URL", help=_URL_HELP)] = None,
     api_key: Annotated[str | None, Option(metavar="KEY", envvar="RAWGATE_API_KEY", help="A bearer token.")] = None,
     timeout: Annotated[float, Option(min=0.1, metavar="SECONDS", help="For one reply.")] = 600,
+    against: Annotated[Path | None, Option(metavar="REPORT", help="Compare with it, and exit 1 if worse.")] = None,
     min_pass: Annotated[float | None, Option(metavar="0..1", help="Exit 1 if a model's pass^k is lower.")] = None,
     results: Annotated[
         Path | None, Option(metavar="FILE", help="Saved trials. ./SUITE.results.jsonl if absent.")
@@ -29,46 +40,93 @@ def evaluate(
     fresh: Annotated[bool, Option("--fresh", help="Set the saved trials aside instead of resuming.")] = False,
     json_to: Annotated[Path | None, Option("--json", metavar="FILE", help="Write the report; - for stdout.")] = None,
     html: Annotated[Path | None, Option(metavar="FILE", help="Write the report as one page.")] = None,
-    from_audit: Annotated[Path | None, Option(metavar="LOG", help="Print its last entry as a task.")] = None,
-    entry: Annotated[list[str] | None, Option(metavar="ID", help="This request instead. Repeat it for more.")] = None,
-    last: Annotated[int | None, Option(min=1, metavar="N", help="The last N entries instead.")] = None,
-    every: Annotated[bool, Option("--all", help="Every entry instead.")] = False,
     advise: Annotated[bool, Option("--advise", help="Say how to improve the tools, and run nothing.")] = False,
+    from_audit: Annotated[list[Path] | None, Option(metavar="LOG", help=_AUDIT_HELP)] = None,
+    entry: Annotated[list[str] | None, Option(metavar="ID", help="This one request. Repeat it for more.")] = None,
+    last: Annotated[int | None, Option(min=1, metavar="N", help="The last N turns.")] = None,
+    every: Annotated[bool, Option("--all", help="Every turn.")] = False,
+    since: filters.Since = None,
+    until: filters.Until = None,
+    id: filters.Id = None,
+    conversation: filters.Conversation = None,
+    key: filters.Key = None,
+    outcome: filters.Outcome = None,
+    tool: filters.Tool = None,
+    text: filters.Text = None,
+    failed: filters.Failed = False,
+    marked: filters.Marked = None,
 ) -> None:
-    """Run your own tasks k times each, to see whether a model works every time."""
+    """Run your own tasks k times each, to see whether a model works every time, and whether a change helped."""
+    from rawgate.audit.search import Query, moment
     from rawgate.commands.evaluation import command
+    from rawgate.commands.evaluation.comparison import read_baseline
     from rawgate.commands.evaluation.endpoint import Endpoint
     from rawgate.commands.evaluation.run import Plan
     from rawgate.suites.loading import load
 
-    selectors = sum(map(bool, (entry, last, every)))
-    if selectors > bool(from_audit):
-        raise ConfigError("Give one of --entry, --last and --all, and only with --from-audit LOG.")
-    only_prints = not model and json_to in (None, command.STDOUT)
+    query = Query(
+        since=moment(since, "--since"),
+        until=moment(until, "--until"),
+        id=id,
+        conversation=conversation,
+        model=_only_model(model) if from_audit else None,
+        key=key,
+        outcome=outcome,
+        tool=tool,
+        text=text,
+        failed=failed,
+        marked=marked,
+    )
+    is_filtered = query != Query()
+    if sum(map(bool, (entry, last, every))) > 1 or (entry and is_filtered):
+        raise ConfigError("Give one of --entry, --last and --all, and no filter beside --entry.")
     as_json = json_to is not None
-    if advise and not (only_prints and bool(suite) != bool(from_audit)):
-        raise ConfigError("--advise prints advice and runs nothing. Give it a SUITE or --from-audit LOG.")
     if from_audit:
-        if suite or not only_prints:
+        if suite or url or html or against or min_pass is not None or json_to not in (None, command.STDOUT):
             raise ConfigError("--from-audit prints tasks and runs nothing. Append them to a suite with >> SUITE.")
-        tasks = _audited(from_audit, entry, None if every else last or 1)
+        count = last if last or every or is_filtered else 1
+        found = _audited(from_audit, entry, query, count)
         if advise:
-            return _print_advice([task.get("tools", ()) for task in tasks], as_json)
-        return _print_tasks(tasks, as_json)
+            return _print_advice([task.get("tools", ()) for task in found.tasks], as_json)
+        return _print_tasks(found, as_json)
+    if entry or last or every or is_filtered:
+        raise ConfigError("--entry, --last, --all and the filters choose from an audit log. Add --from-audit LOG.")
+    if advise and (model or not suite or json_to not in (None, command.STDOUT)):
+        raise ConfigError("--advise prints advice and runs nothing. Give it a SUITE or --from-audit LOG.")
     if advise and suite:
         return _print_advice([task.tools for task in load(suite)], as_json)
     if not (suite and model):
         raise ConfigError("Run `rawgate eval SUITE --model NAME`, or `rawgate eval --from-audit LOG [--entry ID]`.")
     if min_pass is not None and not 0 <= min_pass <= 1:
         raise ConfigError("--min-pass: expected a share from 0 to 1, such as 0.9.")
-    api_key = (api_key or "").strip()
-    if not (api_key.isascii() and api_key.isprintable()):
-        raise ConfigError("--api-key: it holds a character that cannot be sent in a header.")
-    url = _base(url)
-    plan = Plan(suite.name, url, list(dict.fromkeys(model)), load(suite), k)
+    api_key = sendable_key(api_key)
+    plan = Plan(suite.name, _targets(url or [GATEWAY], model), load(suite), k)
+    baseline = read_baseline(against, plan.tasks) if against else None
     files = command.Files(results or Path(f"{suite.stem}.results.jsonl"), json_to, html)
-    files.check(suite)
-    raise typer.Exit(command.evaluate(plan, Endpoint(url, api_key, timeout), files, fresh, min_pass))
+    files.check(suite, against)
+    with ExitStack() as stack:
+        urls = {target.url for target in plan.targets}
+        endpoints = {each: stack.enter_context(closing(Endpoint(each, api_key, timeout))) for each in urls}
+        raise typer.Exit(command.evaluate(plan, endpoints, files, fresh, min_pass, baseline))
+
+
+def _only_model(models: list[str] | None) -> str | None:
+    if models and len(models) > 1:
+        raise ConfigError("With --from-audit, --model chooses the turns of one model.")
+    return models[0] if models else None
+
+
+def _targets(urls: list[str], models: list[str]) -> list["Target"]:
+    """A lone URL or model goes with each of the others. Otherwise they pair up in order."""
+    from rawgate.commands.evaluation.run import Target
+
+    if len(urls) == 1:
+        urls = urls * len(models)
+    if len(models) == 1:
+        models = models * len(urls)
+    if len(urls) != len(models):
+        raise ConfigError(f"{len(urls)} of --url and {len(models)} of --model do not pair up. Give one, or as many.")
+    return list(dict.fromkeys(Target(_base(url), model) for url, model in zip(urls, models, strict=True)))
 
 
 def _base(url: str) -> str:
@@ -78,29 +136,32 @@ def _base(url: str) -> str:
         raise ConfigError(f"--url: {error}.") from None
 
 
-def _audited(log: Path, ids: list[str] | None, count: int | None) -> list[Json]:
-    from rawgate.commands.evaluation.audit import last_tasks, named_tasks
+def _audited(logs: list[Path], ids: list[str] | None, query: "Query", count: int | None) -> "Found":
+    from rawgate.commands.audit.display import visible
+    from rawgate.commands.evaluation.audit import named_tasks, turn_tasks
 
-    found = named_tasks(log, ids) if ids else last_tasks(log, count)
-    if found.passed_over:
-        lines = ", ".join(map(str, found.passed_over))
-        typer.echo(
-            f"Warning: {log}: these lines are torn or hold no conversation, and are left out: {lines}.", err=True
-        )
-    return found.tasks
+    with filters.searching(logs) as search:
+        found = named_tasks(search, ids) if ids else turn_tasks(search.turns(query), count)
+    for request, reason in found.left_out.items():
+        typer.echo(visible(f"Warning: {request} is left out: {reason}"), err=True)
+    if not found.tasks:
+        raise ConfigError(f"{logs[0]}: holds no turn that matches and can become a task.")
+    return found
 
 
-def _print_tasks(tasks: list[Json], as_json: bool) -> None:
+def _print_tasks(found: "Found", as_json: bool) -> None:
     from rawgate.commands.evaluation.audit import as_yaml
 
-    for task in tasks:
+    for task in found.tasks:
         typer.echo((json.dumps(task) if as_json else as_yaml(task).removesuffix("\n")).encode())
-    failed = [task["id"] for task in tasks if not task["expect"]]
-    if len(failed) < len(tasks):
-        typer.echo("`expect` is what the model did then. Correct it if that was wrong.", err=True)
-    if failed:
-        typer.echo(f"`expect` is for you to fill in where the request failed: {', '.join(failed)}.", err=True)
-    typer.echo("A task holds its request's private text.", err=True)
+    vague = sum("calls" not in task["expect"] for task in found.tasks)
+    unmarked = sum("tags" not in task and "calls" in task["expect"] for task in found.tasks)
+    lines = [f"Tasks: {len(found.tasks)}. Duplicates left out: {found.duplicates}. Tasks hold private text."]
+    if unmarked:
+        lines.append(f"{unmarked} have no mark, and expect what the model did then. Correct them if that was wrong.")
+    if vague:
+        lines.append(f"{vague} only rule out what went wrong, under `unlike`. Add what is right, where you know it.")
+    typer.echo("\n".join(lines), err=True)
 
 
 def _print_advice(offers: list[Sequence[Json]], as_json: bool) -> None:

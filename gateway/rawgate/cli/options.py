@@ -1,4 +1,4 @@
-"""The options that say where families are found."""
+"""Options that several commands share."""
 
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -45,3 +45,10 @@ def find_family(library: "Library", name: str) -> "Family":
     if name not in library:
         raise ConfigError(f"No family is named `{name}`. {nearest(name, library)}")
     return library[name]
+
+
+def sendable_key(given: str | None) -> str:
+    key = (given or "").strip()
+    if not (key.isascii() and key.isprintable()):
+        raise ConfigError("--api-key: it holds a character that cannot be sent in a header.")
+    return key

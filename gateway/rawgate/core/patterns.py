@@ -88,7 +88,7 @@ def _test_verdict(name: str, operand: Any, value: Any, sources_of: SourcesOf) ->
             return _all(_verdict(part, members.get(key, _ABSENT), sources_of) for key, part in given.items())
         case "$includes" if isinstance(value, list):
             return _any(_verdict(operand, item, sources_of) for item in value)
-        case "$type" | "$equals" | "$optional":
+        case "$type" | "$equals" | "$optional" | "$mentions":
             return _TESTS[name].passes(operand, value)
     if value is _ABSENT or value is None:
         return False
@@ -200,6 +200,12 @@ def _includes(pattern: Any, value: Any) -> bool:
     return isinstance(value, list) and any(fits(pattern, item) for item in value)
 
 
+def _mentions(text: str, value: Any) -> bool:
+    if isinstance(value, dict | list):
+        return any(_mentions(text, part) for part in (value.values() if isinstance(value, dict) else value))
+    return _kind(value) in ("str", "number") and text.casefold() in str(value).casefold()
+
+
 def _is_optional(pattern: Any) -> bool:
     return isinstance(pattern, dict) and pattern.get("$optional") is True
 
@@ -221,6 +227,7 @@ _TESTS = {
     "$includes": _Test("any", _includes),
     "$like": _Test("string", lambda text, value: isinstance(value, str) and _plain(text) == _plain(value)),
     "$contains": _Test("string", lambda text, value: isinstance(value, str) and text.casefold() in value.casefold()),
+    "$mentions": _Test("string", _mentions),
     "$regex": _Test("string", lambda regex, value: isinstance(value, str) and bool(re.search(regex, value))),
     "$type": _Test("string", lambda name, value: type(value) is _TYPES[name]),
     "$equals": _Test("any", lambda wanted, value: bool(wanted == value)),

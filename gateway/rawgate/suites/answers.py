@@ -7,6 +7,7 @@ import msgspec
 
 from rawgate.core.documents import KeyPath
 from rawgate.core.patterns import fits, is_test
+from rawgate.suites.matching import mismatch, shown
 
 NOT_JSON = object()  # fits no shape
 
@@ -17,6 +18,22 @@ def answer_fits(pattern: Any, text: str) -> bool:
     if is_test(pattern):
         return all(_passes(name, operand, text) for name, operand in pattern.items())
     return fits(pattern, as_json(text))
+
+
+def answer_mismatch(pattern: Any, text: str) -> str:
+    """The part of the pattern that the answer fails, in words. The answer must not fit."""
+    if isinstance(pattern, str):
+        return f"it lacks {shown(pattern)}"
+    if not is_test(pattern):
+        value = as_json(text)
+        return "it is not JSON" if value is NOT_JSON else mismatch(pattern, value)
+    name, operand = next((name, operand) for name, operand in pattern.items() if not _passes(name, operand, text))
+    if name == "$all_of":
+        return answer_mismatch(next(part for part in operand if not answer_fits(part, text)), text)
+    if name in ("$has", "$includes"):
+        value = as_json(text)
+        return "it is not JSON" if value is NOT_JSON else mismatch({name: operand}, value)
+    return f"it fails {shown({name: operand})}"
 
 
 def _passes(name: str, operand: Any, text: str) -> bool:

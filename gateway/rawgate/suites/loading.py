@@ -1,7 +1,7 @@
 """Loads a suite. A mistake names the file, the line and the key."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -16,7 +16,7 @@ from rawgate.schemas.checker import checker_for
 from rawgate.schemas.limits import SchemaError
 from rawgate.suites.answers import answer_mistakes
 from rawgate.suites.files import documents
-from rawgate.suites.task import Task
+from rawgate.suites.task import Call, Expect, ScriptedResult, Task
 
 Mistakes = Iterator[tuple[KeyPath, str]]
 _KEYS = (*Task.__struct_fields__, "prompt", "system")
@@ -40,12 +40,21 @@ def load(path: Path) -> list[Task]:
             except _Mistake as mistake:
                 inherited = mistake.at and mistake.at[0] in defaults.keys() - own.keys()
                 raise document.mistake((*(("defaults",) if inherited else at), *mistake.at), mistake.problem) from None
-            if task.id in tasks:
+            if task.id in tasks and task != tasks[task.id][0]:  # an equal one was only appended twice
                 raise document.mistake((*at, "id"), f"`{task.id}` is already used on line {tasks[task.id][1]}.")
             tasks[task.id] = task, document.line_of(at)
     if not tasks:
         raise ConfigError(f"{path}: holds no tasks.")
     return [task for task, _ in tasks.values()]
+
+
+def mistake_in(data: Json) -> str:
+    """Why a task would not load, if it would not."""
+    try:
+        _task(data)
+    except _Mistake as mistake:
+        return f"`{'.'.join(map(str, mistake.at))}`: {mistake.problem}"
+    return ""
 
 
 def schema_flaws(tasks: Iterable[Task]) -> list[str]:
@@ -88,7 +97,7 @@ def _task(data: Json) -> Task:
         if key not in _KEYS:
             raise _Mistake((key,), f"unknown key. {nearest(key, _KEYS)}")
     if isinstance(data.get("expect"), dict):
-        for key in data["expect"].keys() & {"answer", "calls", "never"}:
+        for key in data["expect"].keys() & {"answer", "calls", "never", "items", "unlike"}:
             if data["expect"][key] is None:
                 raise _Mistake(("expect", key), "is empty." + " For no calls, write []." * (key == "calls"))
     task = _typed(_in_full({key: value for key, value in data.items() if value is not None}))
@@ -112,9 +121,22 @@ def _in_full(data: Json) -> Json:
     if isinstance(tools := data.get("tools"), list):
         bare = [isinstance(tool, dict) and "function" not in tool for tool in tools]
         data["tools"] = [_wrapped(tool) if is_bare else tool for tool, is_bare in zip(tools, bare, strict=True)]
-    if isinstance(data.get("expect"), dict) and "never" in data["expect"]:
-        data["expect"] = data["expect"] | {"never": _as_calls(data["expect"]["never"])}
+    if "expect" in data:
+        data["expect"] = _expect_in_full(data["expect"])
     return data
+
+
+def _expect_in_full(written: Any) -> Any:
+    if not isinstance(written, dict):
+        return written
+    expect = dict(written)
+    if "never" in expect:
+        expect["never"] = _as_calls(expect["never"])
+    if isinstance(expect.get("items"), list):
+        expect["items"] = {"wanted": expect["items"]}
+    if "unlike" in expect:
+        expect["unlike"] = _expect_in_full(expect["unlike"])
+    return expect
 
 
 def _as_calls(written: Any) -> list[Any]:
@@ -196,15 +218,25 @@ def _schema_mistakes(schema: Any, at: KeyPath, strictly: bool) -> Mistakes:
 
 
 def _call_mistakes(task: Task, _: Json) -> Mistakes:
-    named = [
-        (("expect", "calls", index), call.name, call.arguments) for index, call in enumerate(task.expect.calls or ())
-    ]
-    scripted = [(("results", index), call.name, call.arguments) for index, call in enumerate(task.results)]
-    banned = [(("expect", "never", index), call.name, call.arguments) for index, call in enumerate(task.expect.never)]
-    for at, name, arguments in [*named, *scripted, *banned]:
-        if name not in task.parameters:
-            yield (*at, "name"), f"the task has no tool named `{name}`. {nearest(name, task.parameters)}"
-        yield from patterns.mistakes(arguments, (*at, "arguments"))
+    lists: dict[KeyPath, Sequence[Call | ScriptedResult]] = {("results",): task.results}
+    for at, expect in _expectations(task):
+        lists[*at, "calls"] = expect.calls or ()
+        lists[*at, "never"] = expect.never
+    for at, calls in lists.items():
+        for index, call in enumerate(calls):
+            if call.name not in task.parameters:
+                hint = nearest(call.name, task.parameters)
+                yield (*at, index, "name"), f"the task has no tool named `{call.name}`. {hint}"
+            yield from patterns.mistakes(call.arguments, (*at, index, "arguments"))
+
+
+def _expectations(task: Task) -> Iterator[tuple[KeyPath, Expect]]:
+    at: KeyPath = ("expect",)
+    expect: Expect | None = task.expect
+    while expect:
+        yield at, expect
+        at = (*at, "unlike")
+        expect = expect.unlike
 
 
 def _ban_mistakes(task: Task, _: Json) -> Mistakes:
@@ -224,18 +256,22 @@ def _ban_mistakes(task: Task, _: Json) -> Mistakes:
 
 
 def _expect_mistakes(task: Task, _: Json) -> Mistakes:
+    for at, expect in _expectations(task):
+        any_calls_pass = expect.calls is UNSET or (expect.allow_other_calls and not expect.calls)
+        if any_calls_pass and not (expect.judges_answer or expect.never or expect.unlike):
+            yield at, "give `calls`, `never`, `answer` or `schema`, or the task cannot fail."
+        yield from patterns.mistakes(expect.answer, (*at, "answer"))
+        yield from answer_mistakes(expect.answer, (*at, "answer"))
+        if expect.schema is not UNSET:
+            yield from _schema_mistakes(expect.schema, (*at, "schema"), strictly=True)
+        for index, pattern in enumerate(expect.items.wanted if expect.items else ()):
+            if pattern == "":
+                yield (*at, "items", index), "is empty, so every item would fit it."
+            yield from patterns.mistakes(pattern, (*at, "items", index))
     expect = task.expect
-    answers = expect.answer is not UNSET or expect.schema is not UNSET
-    any_calls_pass = expect.calls is UNSET or (expect.allow_other_calls and not expect.calls)
-    if any_calls_pass and not answers and not expect.never:
-        yield ("expect",), "give `calls`, `never`, `answer` or `schema`, or the task cannot fail."
-    yield from patterns.mistakes(expect.answer, ("expect", "answer"))
-    yield from answer_mistakes(expect.answer, ("expect", "answer"))
     for index, call in enumerate(expect.calls or ()):
         if any(banned.name == call.name and banned.arguments is None for banned in expect.never):
             yield ("expect", "calls", index), f"`never` forbids `{call.name}`, so the task cannot pass."
-    if expect.schema is not UNSET:
-        yield from _schema_mistakes(expect.schema, ("expect", "schema"), strictly=True)
-    for index, call in enumerate(expect.calls or ()):
-        if (answers or task.results) and not any(scripted.name == call.name for scripted in task.results):
+        has_result = any(scripted.name == call.name for scripted in task.results)
+        if (expect.judges_answer or task.results) and not has_result:
             yield ("expect", "calls", index), f"`results` has nothing for `{call.name}`, so the model cannot go on."

@@ -20,6 +20,16 @@ class ScriptedResult(Struct, frozen=True, kw_only=True, forbid_unknown_fields=Tr
     result: Any
 
 
+Share = Annotated[float, Meta(ge=0, le=1)]
+
+
+class Items(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
+    wanted: tuple[Any, ...]  # patterns; a string is an item that mentions it
+    at: str = ""  # the dotted keys of the list in the answer
+    min_precision: Share = 1
+    min_recall: Share = 1
+
+
 class Expect(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     calls: tuple[Call, ...] | UnsetType = UNSET  # over all steps
     never: tuple[Call, ...] = ()
@@ -28,11 +38,18 @@ class Expect(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     allow_invalid_calls: bool = False
     answer: Any = UNSET
     schema: Json | UnsetType = UNSET
+    items: Items | None = None
+    unlike: "Expect | None" = None  # a trial that meets all of this fails
+
+    @property
+    def judges_answer(self) -> bool:
+        return self.answer is not UNSET or self.schema is not UNSET or self.items is not None
 
 
 class Task(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     id: Annotated[str, Meta(min_length=1)]
     tags: tuple[str, ...] = ()
+    note: str = ""
     messages: Annotated[tuple[Json, ...], Meta(min_length=1)]
     tools: tuple[Json, ...] = ()
     results: tuple[ScriptedResult, ...] = ()
@@ -45,6 +62,11 @@ class Task(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
         """Covers all that can change a transcript. `expect` cannot: every report judges the transcripts afresh."""
         inputs = self.messages, self.tools, self.results, self.max_steps, sorted(self.request.items())
         return hashlib.sha256(msgspec.json.encode(inputs)).hexdigest()[:16]
+
+    @property
+    def whole_digest(self) -> str:
+        """Covers `expect` too, and so all that can change a score."""
+        return hashlib.sha256(self.digest.encode() + msgspec.json.encode(self.expect)).hexdigest()[:16]
 
     @property
     def parameters(self) -> dict[str, Json]:

@@ -20,7 +20,7 @@ class AuditLog:
     def __init__(self, path: Path, max_bytes: int, keep: int) -> None:
         self._path, self._max_bytes, self._keep = path, max_bytes, keep
         try:
-            self._open().close()
+            _open(path).close()
         except OSError as error:
             raise _unwritable(path, error.strerror) from None
 
@@ -37,23 +37,7 @@ class AuditLog:
         with suppress(FileNotFoundError):
             if (size := self._path.stat().st_size) > 0 and size + len(line) > self._max_bytes:
                 self._rotate()
-        # Opened each time, so that a file that was moved or deleted is made again.
-        with self._open() as file:
-            _append(file, line)
-
-    def _open(self) -> FileIO:
-        # Without O_NONBLOCK, opening a named pipe that nobody reads would hang.
-        flags = getattr(os, "O_NONBLOCK", 0)
-        file = FileIO(self._path, "a+", opener=lambda path, mode: os.open(path, mode | flags, 0o600))
-        try:
-            if not stat.S_ISREG(mode := os.fstat(file.fileno()).st_mode):
-                raise OSError(0, "it is not a regular file")
-            if stat.S_IMODE(mode) != 0o600:
-                self._path.chmod(0o600)
-        except OSError:
-            file.close()
-            raise
-        return file
+        append_line(self._path, line)
 
     def _rotate(self) -> None:
         names = [self._path, *(Path(f"{self._path}.{number}") for number in range(1, self._keep + 1))]
@@ -83,6 +67,28 @@ def held_bytes(record: Record) -> int:
     """Roughly what a record costs while it waits to be written."""
     texts = sum(len(prompt) + len(output) for prompt, output in record.transcript)
     return _ENTRY_BYTES + texts + len(jsontext.encode(record.request))
+
+
+def append_line(path: Path, line: bytes) -> None:
+    """Opens the file each time, so that one that was moved or deleted is made again."""
+    with _open(path) as file:
+        _append(file, line)
+
+
+def _open(path: Path) -> FileIO:
+    # Without O_NONBLOCK, opening a named pipe that nobody reads would hang.
+    flags = getattr(os, "O_NONBLOCK", 0)
+    file = FileIO(path, "a+", opener=lambda name, mode: os.open(name, mode | flags, 0o600))
+    try:
+        mode = os.fstat(file.fileno()).st_mode
+        if not stat.S_ISREG(mode):
+            raise OSError(0, "it is not a regular file")
+        if stat.S_IMODE(mode) != 0o600:
+            path.chmod(0o600)
+    except OSError:
+        file.close()
+        raise
+    return file
 
 
 def _append(file: FileIO, line: bytes) -> None:

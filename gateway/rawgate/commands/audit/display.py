@@ -16,14 +16,13 @@ def visible(line: str) -> str:
 
 
 def rows(entries: Sequence[Entry]) -> list[str]:
-    table = [["TIME (UTC)", "REQUEST", "MODEL", "KEY", "CONVERSATION", "OUTCOME", "TOOLS"]]
+    table = [["TIME (UTC)", "REQUEST", "MODEL", "KEY", "CONVERSATION", "OUTCOME", "TOOLS", "MARK"]]
     for entry in entries:
         record = entry.record
         outcome = ", ".join(entry.failures) or record.outcome
         tools = ", ".join(entry.failed_tools or entry.called_tools)
-        table.append(
-            [_time(record.time), record.request_id, record.model, record.key, record.conversation, outcome, tools]
-        )
+        origin = [_time(record.time), record.request_id, record.model, record.key, record.conversation]
+        table.append([*origin, outcome, tools, entry.mark.verdict if entry.mark else ""])
     return _aligned(table)
 
 
@@ -64,6 +63,7 @@ def whole(entry: Entry) -> Iterator[str]:
         "error": entry.error or record.error,
         "lost message": ", ".join(f"{key} {value}" for key, value in lost.items() if value not in (None, "")),
         "calls": ", ".join(record.calls),
+        "mark": f"{entry.mark.verdict} {entry.mark.note}".strip() if entry.mark else "",
     }
     for kind, details in (("loss", record.losses), ("guard", record.guards), ("notice", record.notices)):
         facts |= {f"{kind} {word}": evidence for word, evidence in details.items()}

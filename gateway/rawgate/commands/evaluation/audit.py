@@ -1,94 +1,104 @@
-"""Makes tasks of entries of the gateway's audit log."""
+"""Makes a suite of the gateway's audit log."""
 
+import json
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
-from pathlib import Path
-from typing import Any
 
 import yaml
 
-from rawgate.audit.lines import read_file
-from rawgate.commands.evaluation.trial import calls_in
-from rawgate.core.errors import ConfigError
-from rawgate.core.patterns import is_test
-from rawgate.core.request import Json
-from rawgate.telemetry.audit import VERSION
+from rawgate.audit.entry import Entry
+from rawgate.audit.marks import Mark
+from rawgate.audit.search import Query, Search
+from rawgate.audit.turns import Turn
+from rawgate.commands.evaluation.turn_tasks import task_of
+from rawgate.core.errors import ConfigError, GatewayError
+from rawgate.core.request import Json, Message
+from rawgate.guards.results import gist
+from rawgate.schemas.limits import SchemaError
+from rawgate.suites.loading import mistake_in
+
+_RANKS = {"good": 2, "wrong": 1}  # of equal tasks, the one that says the most is kept
 
 
 @dataclass
 class Found:
-    """Each task expects what the model did then. For a request that failed, `expect` is left to be filled in."""
-
     tasks: list[Json] = field(default_factory=list)
-    passed_over: list[int] = field(default_factory=list)  # lines that are torn, or hold no conversation
+    duplicates: int = 0
+    left_out: dict[str, str] = field(default_factory=dict)  # why, by request id
+
+    def add(self, entry: Entry, mark: Mark | None, *, whole_turn: bool) -> None:
+        try:
+            task = task_of(entry, mark, whole_turn=whole_turn)
+            problem = mistake_in(task)
+        except (GatewayError, SchemaError) as error:
+            problem = str(error)
+        if problem:
+            self.left_out[entry.record.request_id] = problem
+        else:
+            self.tasks.append(task)
 
 
-def named_tasks(path: Path, ids: Sequence[str]) -> Found:
-    entries = {_id(entry): (number, entry) for number, entry in read_file(path) if entry and _id(entry) in ids}
+def named_tasks(search: Search, ids: Sequence[str]) -> Found:
+    """One task for each of these requests, without the steps that followed it."""
+    entries = {entry.record.request_id: entry for entry in search.find(Query()) if entry.record.request_id in ids}
     missing = [f"`{wanted}`" for wanted in ids if wanted not in entries]
     if missing:
-        raise ConfigError(f"{path}: holds no audit-log entry whose `request_id` is {' or '.join(missing)}.")
-    return Found([_task(path, *entries[wanted]) for wanted in dict.fromkeys(ids)])
+        raise ConfigError(f"{search.logs[0]}: holds no audit-log entry whose `request_id` is {' or '.join(missing)}.")
+    found = Found()
+    for wanted in dict.fromkeys(ids):
+        entry = entries[wanted]
+        if not entry.messages:
+            raise ConfigError(f"{search.logs[0]}: the entry `{wanted}` holds no conversation.")
+        is_marked = entry.mark and entry.mark.requests[-1] == wanted
+        found.add(entry, entry.mark if is_marked else None, whole_turn=False)
+    return found
 
 
-def last_tasks(path: Path, count: int | None) -> Found:
-    """All of them, without a count."""
-    tasks: dict[str, tuple[int, Json]] = {}  # by id, since logs that were joined may overlap
-    passed_over = []
-    for number, entry in read_file(path):
-        if entry is None or (entry.get("version") == VERSION and not (entry.get("request") or {}).get("messages")):
-            passed_over.append(number)
-            continue
-        tasks[_id(entry)] = number, entry
-        if count is not None and len(tasks) > count:
-            del tasks[next(iter(tasks))]
-    if not tasks:
-        raise ConfigError(f"{path}: holds no audit-log entry with a conversation.")
-    start = min(number for number, _ in tasks.values()) if len(tasks) == count else 0
-    return Found([_task(path, *kept) for kept in tasks.values()], [line for line in passed_over if line > start])
+def turn_tasks(turns: Iterable[Turn], count: int | None) -> Found:
+    """The last so many distinct tasks, or all."""
+    found = Found()
+    for turn in turns:
+        if turn.last.reply or turn.last.record.generations or turn.mark:
+            found.add(turn.last, turn.mark, whole_turn=True)
+        else:
+            found.left_out[turn.id] = f"it reached no model ({turn.last.record.outcome})"
+    distinct: dict[str, Json] = {}
+    for task in found.tasks:
+        key = _essence(task)
+        earlier = distinct.pop(key, None)
+        distinct[key] = earlier if earlier and _rank(earlier) > _rank(task) else task
+    found.duplicates = len(found.tasks) - len(distinct)
+    found.tasks = list(distinct.values())[-count:] if count else list(distinct.values())
+    return found
 
 
-def _id(entry: Json) -> str:
-    return str(entry["record"]["request_id"])
+def _rank(task: Json) -> int:
+    return max((_RANKS[tag] for tag in task.get("tags", ())), default=0)
 
 
-def _task(path: Path, number: int, entry: Json) -> Json:
-    if entry.get("version") != VERSION:
-        raise ConfigError(f"{path}, line {number}: `version`: only version {VERSION} of the audit log can be read.")
-    request = dict(entry.get("request") or {})
-    if not request.get("messages"):
-        raise ConfigError(f"{path}, line {number}: `request`: this entry holds no conversation.")
-    request.pop("model", None)
-    task = {
-        "id": _id(entry),
-        "messages": request.pop("messages"),
-        "tools": request.pop("tools", None),
-    }
-    expect = _expectation(entry["reply"]["message"], request) if entry.get("reply") else {}
-    return {key: value for key, value in (task | {"request": request}).items() if value} | {"expect": expect}
+def _essence(task: Json) -> str:
+    """Equal for tasks that differ only in ids, times and reasoning."""
+    messages = []
+    for message in task["messages"]:
+        calls = [call["function"] for call in message.get("tool_calls", ())]
+        content = message["content"]
+        if message["role"] in ("system", "tool") and isinstance(content, str):
+            content = _gist(content)
+        messages.append([message["role"], content, calls])
+    results = sorted({f"{result['name']} {_gist(result['result'])}" for result in task.get("results", ())})
+    return json.dumps([messages, results, task.get("tools"), task.get("request")], sort_keys=True)
 
 
-def _expectation(message: Json, request: Json) -> Json:
-    calls = [
-        {"name": call.name} | ({"arguments": _literal(call.arguments)} if isinstance(call.arguments, dict) else {})
-        for call in calls_in(message)
-    ]
-    if not calls and (form := request.get("response_format")):
-        return {"calls": [], "schema": form.get("json_schema", {}).get("schema", {"type": "object"})}
-    return {"calls": calls}
-
-
-def _literal(value: Any) -> Any:
-    if is_test(value):
-        return {"$equals": value}
-    if isinstance(value, dict):
-        return {key: _literal(part) for key, part in value.items()}
-    return [_literal(part) for part in value] if isinstance(value, list) else value
+def _gist(text: str) -> str:
+    return str(gist(Message("tool", (text,))))
 
 
 class _Dumper(yaml.SafeDumper):
     """Also quotes text such as 1e5, which YAML 1.1 takes for a string and a suite for a number."""
+
+    def ignore_aliases(self, data: object) -> bool:
+        return True
 
 
 _Dumper.add_implicit_resolver("!json", re.compile(r"(?i)(-?[0-9.]+e[-+]?[0-9]+|true|false|null)$"), None)

@@ -7,7 +7,7 @@ import httpx
 import msgspec
 from msgspec import Struct
 
-from rawgate.commands.evaluation.origin import Origin, find_origin
+from rawgate.commands.evaluation.origin import Origin, find_origin, row_of
 from rawgate.core.chat_reply import Body, Choice, Usage
 from rawgate.core.request import Json
 
@@ -79,6 +79,11 @@ class Endpoint:
             if response.is_success:
                 return msgspec.json.decode(response.content, type=Json)
         return {}
+
+    def are_one(self, model: str, other: str) -> bool:
+        """Whether two names lead to the same loaded weights."""
+        digests = [row_of(self._get("/api/ps").get("models"), "name", name).get("digest") for name in (model, other)]
+        return bool(digests[0]) and digests[0] == digests[1]
 
     def unload(self, model: str) -> bool:
         """False if the server still lists the model as loaded. Only Ollama's API can unload one."""

@@ -31,12 +31,12 @@ def find_origin(get: Get, model: str) -> Origin:
     row = get(f"/v1/models/{quote(model, safe='')}")
     if isinstance(shown := row.get("rawgate"), dict):
         return _origin(shown, tracks_weights=shown.get("tracks_weights") is True)
-    row = row or _row(get("/v1/models").get("data"), "id", model)
+    row = row or row_of(get("/v1/models").get("data"), "id", model)
     props = get("/props")
     if props.get("chat_template") is not None:
         launch = {key: props.get(key) for key in _LAUNCH}
         return _origin(launch, tracks_weights=props.get("media_marker", _FIXED_MARKER) != _FIXED_MARKER)
-    if digest := _row(get("/api/tags").get("models"), "name", model).get("digest"):
+    if digest := row_of(get("/api/tags").get("models"), "name", model).get("digest"):
         hides_settings = "backends" in get("/ready")  # a rawgate that shows no fingerprint
         return _origin([digest, get("/api/version")], tracks_weights=not hides_settings)
     if row.get("root"):  # vLLM's and SGLang's path to the weights
@@ -48,7 +48,7 @@ def _origin(shown: object, *, tracks_weights: bool) -> Origin:
     return Origin(hashlib.sha256(json.dumps(shown, sort_keys=True).encode()).hexdigest()[:16], tracks_weights)
 
 
-def _row(rows: object, key: str, model: str) -> Json:
+def row_of(rows: object, key: str, model: str) -> Json:
     if not isinstance(rows, list):
         return {}
     names = (model.lower(), f"{model.lower()}:latest")

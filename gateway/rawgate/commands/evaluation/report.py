@@ -1,19 +1,20 @@
 """What a run found. The terminal, the JSON file and the HTML page all show this one value."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from msgspec import Struct
 
 from rawgate.commands.evaluation.intervals import Estimate, mean, share
 from rawgate.commands.evaluation.judge import Verdict, judge
 from rawgate.commands.evaluation.results import Key
-from rawgate.commands.evaluation.run import Plan
+from rawgate.commands.evaluation.run import Plan, Target, label
 from rawgate.commands.evaluation.trial import Transcript, as_text, calls_in
 from rawgate.core.request import Json
 from rawgate.suites.task import Task
 
 VERSION = 1
+Word = Literal["better", "worse", "undecided"]
 
 
 class Scores(Struct, frozen=True):
@@ -24,6 +25,10 @@ class Scores(Struct, frozen=True):
     prompt_tokens: Estimate | None
     completion_tokens: Estimate | None
     seconds: Estimate | None
+    # Of the tasks that expect `items`.
+    precision: Estimate | None = None
+    recall: Estimate | None = None
+    duplicates: Estimate | None = None
 
 
 class Failure(Struct, frozen=True):
@@ -42,6 +47,36 @@ class ModelReport(Struct, frozen=True):
     tags: dict[str, Scores]
     passes: dict[str, int]  # of k, by task
     failures: list[Failure]
+    url: str = ""
+    passing: dict[str, list[Json]] = {}  # by task, the messages of one trial that passed
+
+
+class Outcome(Struct, frozen=True):
+    """How one side of a comparison did on a task."""
+
+    passes: int
+    trials: int
+    reason: str | None  # why the trial that is shown failed
+    messages: list[Json]  # empty where an older report did not keep them
+
+
+class Flip(Struct, frozen=True):
+    task: str
+    change: float  # in the share of trials that passed
+    before: Outcome
+    after: Outcome
+
+
+class Comparison(Struct, frozen=True, kw_only=True):
+    before: str
+    after: str
+    verdict: Word
+    difference: Estimate  # in success
+    tasks: int
+    unpaired: int  # tasks that only one side ran, or that were edited in between
+    more_tasks: int | None  # that would decide
+    flips: list[Flip]  # the losses first
+    before_scores: Scores
 
 
 class Report(Struct, frozen=True):
@@ -51,6 +86,11 @@ class Report(Struct, frozen=True):
     k: int
     tasks: int
     models: list[ModelReport]
+    digests: dict[str, str] = {}  # of each task with its expectations
+    comparisons: list[Comparison] = []
+
+    def label(self, model: ModelReport) -> str:
+        return label(Target(model.url, model.model), [Target(other.url, other.model) for other in self.models])
 
 
 class _Trial(NamedTuple):
@@ -58,26 +98,35 @@ class _Trial(NamedTuple):
     verdict: Verdict
 
 
-def build(plan: Plan, saved: Mapping[Key, Transcript], stopped: Mapping[str, str]) -> Report:
-    models = [_model(model, plan, saved, stopped.get(model)) for model in plan.models]
-    return Report(VERSION, plan.suite, plan.url, plan.k, len(plan.tasks), models)
+def build(plan: Plan, saved: Mapping[Key, Transcript], stopped: Mapping[Target, str]) -> Report:
+    models = [_model(target, plan, saved, stopped.get(target)) for target in plan.targets]
+    digests = {task.id: task.whole_digest for task in plan.tasks}
+    return Report(VERSION, plan.suite, plan.targets[0].url, plan.k, len(plan.tasks), models, digests)
 
 
-def _model(model: str, plan: Plan, saved: Mapping[Key, Transcript], unfinished: str | None) -> ModelReport:
+def _model(target: Target, plan: Plan, saved: Mapping[Key, Transcript], unfinished: str | None) -> ModelReport:
     # A task counts once it has all k trials, or pass^k would flatter it.
     done = [
         (task, [_Trial(saved[key], judge(task, saved[key])) for key in keys])
         for task in plan.tasks
-        if all(map(saved.__contains__, keys := plan.keys(model, task)))
+        if all(map(saved.__contains__, keys := plan.keys(target, task)))
     ]
     tags = sorted({tag for task, _ in done for tag in task.tags})
+    passing = {
+        task.id: [*task.messages, *trial.transcript.messages]
+        for task, trials in done
+        for trial in trials
+        if trial.verdict.failure is None
+    }
     return ModelReport(
-        model,
+        target.model,
         unfinished,
         _scores([trials for _, trials in done]),
         {tag: _scores([trials for task, trials in done if tag in task.tags]) for tag in tags},
         {task.id: _passes(trials) for task, trials in done},
         [failure for task, trials in done for failure in _failures(task, trials)],
+        target.url,
+        passing,
     )
 
 
@@ -91,6 +140,7 @@ def _scores(tasks: Sequence[Sequence[_Trial]]) -> Scores:
         return mean([[value for value in each if value is not None] for each in values])
 
     verdicts = [[trial.verdict for trial in trials] for trials in tasks]
+    items = [[verdict.items for verdict in each if verdict.items] for each in verdicts]
     return Scores(
         len(tasks),
         share([(_passes(trials), len(trials)) for trials in tasks]),
@@ -99,6 +149,9 @@ def _scores(tasks: Sequence[Sequence[_Trial]]) -> Scores:
         measured("prompt_tokens"),
         measured("completion_tokens"),
         measured("seconds"),
+        mean([[score.precision for score in each] for each in items], most=1),
+        mean([[score.recall for score in each] for each in items], most=1),
+        mean([[len(score.duplicates) for score in each] for each in items]),
     )
 
 
