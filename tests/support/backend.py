@@ -3,6 +3,7 @@
 import asyncio
 import itertools
 import json
+import math
 import re
 import threading
 from contextlib import contextmanager
@@ -38,6 +39,7 @@ class Output:
     raw: bytes | None = None  # sent as it is, after the text
     status: int = 200  # with `text` as the error
     die: bool = False  # drop the connection after the text
+    scores: dict = field(default_factory=dict)  # for some pieces, the likeliest tokens and their probabilities
     last: dict = field(default_factory=dict)  # more keys for the last event
 
 
@@ -54,7 +56,10 @@ class FakeModel:
     listed: dict = field(default_factory=dict)  # more keys for /api/tags
 
 
-def _logprob(token, top):
+def _logprob(token, top, scores):
+    if token in scores:
+        likeliest = [{"token": other, "logprob": math.log(p)} for other, p in scores[token].items()]
+        return {"token": token, "logprob": math.log(scores[token][token]), "top_logprobs": likeliest[:top]}
     likeliest = [{"token": f"no. {rank}", "logprob": -1.0 - rank} for rank in range(top)]
     return {"token": token, "logprob": -len(token) / 4, "bytes": list(token.encode()), "top_logprobs": likeliest}
 
@@ -72,7 +77,7 @@ class Backend:
         self._outputs = [Output()]
 
     def play(self, *outputs):
-        """The next generations, in order. The last one repeats."""
+        """The next generations, in order. The last one repeats. A function is given the prompt."""
         self._outputs = [Output(output) if isinstance(output, str) else output for output in outputs]
         self.requests.clear()
         self.started.clear()
@@ -149,6 +154,8 @@ class Backend:
         else:
             self.requests.append(body)
             output = self._outputs.pop(0) if len(self._outputs) > 1 else self._outputs[0]
+            if callable(output):
+                output = output(body["prompt"])
             self.started.set()
         if output.status != 200:
             return web.json_response({"error": output.text}, status=output.status)
@@ -174,7 +181,7 @@ class Backend:
             sent += 1
             self.pieces += 1
             await asyncio.sleep(output.pace)
-            await response.write(self._piece(body, model, piece))
+            await response.write(self._piece(body, model, piece, output.scores))
         if output.die:
             request.transport.close()
         elif output.raw is not None:
@@ -186,16 +193,18 @@ class Backend:
             await response.write(self._line(self._end(end, counted, sent) | output.last))
         return response
 
-    def _piece(self, body, model, piece):
+    def _piece(self, body, model, piece, scores):
         if self.kind != "ollama":
             shown = piece not in MARKERS or piece in body["preserved_tokens"]
             text = piece if shown else ""
-            scored = {"completion_probabilities": [_logprob(text, body["n_probs"])]} if "n_probs" in body else {}
+            scored = (
+                {"completion_probabilities": [_logprob(text, body["n_probs"], scores)]} if "n_probs" in body else {}
+            )
             return self._line({"content": text, "stop": False, **scored})
         erased = piece in MARKERS and self.version != "0.24.0" and model.format == "gguf"
         if erased and (body.get("raw") or "PARSER" not in model.modelfile):
             return b""
-        logprobs = {"logprobs": [_logprob(piece, body.get("top_logprobs", 0))]} if body.get("logprobs") else {}
+        logprobs = {"logprobs": [_logprob(piece, body.get("top_logprobs", 0), scores)]} if body.get("logprobs") else {}
         return self._line({"response": "" if erased else piece, "done": False, **logprobs})
 
     def _end(self, reason, counted, sent):

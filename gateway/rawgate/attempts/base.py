@@ -11,6 +11,7 @@ from rawgate.core.events import Call
 from rawgate.core.record import CallOutcome, Cause, Guard, Mending, Place, Record
 from rawgate.core.request import Constraints, Json, Message, Request
 from rawgate.families.spec import Family
+from rawgate.guards.confidence import Confidence
 from rawgate.guards.leftovers import Markup
 from rawgate.guards.sources import Sources
 from rawgate.parsing.events import BrokenCall, ParsedCall
@@ -21,6 +22,7 @@ T = TypeVar("T")
 Purpose = Literal[
     "first", "conclude", "repetition", "empty", "retry", "constrain", "force", "in_words", "tool_loop", "must_call",
     "continue", "requires", "refused", "load", "confirm", "leftovers", "repeat", "deny", "unsupported",
+    "unsure",
 ]  # fmt: skip
 Flow = Literal["all", "reasoning", "nothing"]  # what goes to the caller while it is written
 # `abandoned`: prose where prose cannot be the reply. `no_room`: the attempt was never run.
@@ -52,6 +54,12 @@ class Prepared:
     def output_limit(self) -> int:
         """Of each generation."""
         return self.request.max_tokens or self.entry.max_tokens
+
+    @property
+    def weighs_calls(self) -> bool:
+        """Whether the probability of a call is wanted. It is not where a call is required."""
+        is_free = bool(self.contract.callable) and not self.contract.forced and not self.owed
+        return self.entry.min_call_probability is not None and is_free and not self.request.unfinished
 
     def lose(self, cause: Cause, evidence: str, remedy: str, place: Place | None = None) -> None:
         """Agents never see a warning inside a 200, so by default a loss ends the request."""
@@ -117,6 +125,7 @@ class Draft:
     reasoning: str = ""
     raw: str = ""
     calls: tuple[ParsedCall | BrokenCall, ...] = ()
+    begins_with_call: bool = False
     declined: bool = False  # it wrote an empty list of calls
     stop_word: str | None = None
     tokens: int = 0
@@ -126,6 +135,7 @@ class Draft:
     has_cut_call: bool = False  # the token limit ended the output inside a call
     ends_in_reasoning: bool = False
     is_constrained: bool = False  # it is an answer that was written under its schema
+    confidence: Confidence | None = None  # in the call that it begins with, where that was wanted
 
     slots: tuple[Slot, ...] = ()  # `calls` move here once they are validated
     finding: str | None = None  # why the text does not fit the response format

@@ -9,6 +9,7 @@ from rawgate.attempts.calls import doubtful, invalid, still_invalid, unseen
 from rawgate.attempts.rules import denied, unsupported_answer
 from rawgate.attempts.slots import merged, with_calls_checked
 from rawgate.attempts.steps import looping, out_of_order
+from rawgate.attempts.unsure import unsure
 from rawgate.core import jsontext
 from rawgate.core.errors import InvalidToolCall
 from rawgate.core.events import Call
@@ -22,6 +23,7 @@ Check = Callable[[Prepared, Draft], Objection | None]
 
 REVIEW: tuple[Check, ...] = (
     empty,
+    unsure,
     leftovers,
     unseen,
     doubtful,

@@ -28,11 +28,12 @@ _AUDIT_HELP = "Print its turns as tasks: the last, or those that the options bel
 def evaluate(
     suite: Annotated[Path | None, typer.Argument(metavar="SUITE", help="Tasks, in YAML or JSONL.")] = None,
     model: Annotated[list[str] | None, Option(metavar="NAME", help="A model to try. Repeat it to compare.")] = None,
-    k: Annotated[int, Option("-k", min=1, metavar="N", help="Trials of each task.")] = 5,
+    k: Annotated[int | None, Option("-k", min=1, metavar="N", help="Trials of each task: 5, or 1 with --fit.")] = None,
     url: Annotated[list[str] | None, Option("--url", metavar="URL", help=_URL_HELP)] = None,
     api_key: Annotated[str | None, Option(metavar="KEY", envvar="RAWGATE_API_KEY", help="A bearer token.")] = None,
     timeout: Annotated[float, Option(min=0.1, metavar="SECONDS", help="For one reply.")] = 600,
     against: Annotated[Path | None, Option(metavar="REPORT", help="Compare with it, and exit 1 if worse.")] = None,
+    fit: Annotated[bool, Option("--fit", help="Find the gateway's settings that help on these tasks.")] = False,
     min_pass: Annotated[float | None, Option(metavar="0..1", help="Exit 1 if a model's pass^k is lower.")] = None,
     results: Annotated[
         Path | None, Option(metavar="FILE", help="Saved trials. ./SUITE.results.jsonl if absent.")
@@ -58,8 +59,7 @@ def evaluate(
 ) -> None:
     """Run your own tasks k times each, to see whether a model works every time, and whether a change helped."""
     from rawgate.audit.search import Query, moment
-    from rawgate.commands.evaluation import command
-    from rawgate.commands.evaluation.comparison import read_baseline
+    from rawgate.commands.evaluation import command, fit_command
     from rawgate.commands.evaluation.endpoint import Endpoint
     from rawgate.commands.evaluation.run import Plan
     from rawgate.suites.loading import load
@@ -78,36 +78,42 @@ def evaluate(
         marked=marked,
     )
     is_filtered = query != Query()
-    if sum(map(bool, (entry, last, every))) > 1 or (entry and is_filtered):
-        raise ConfigError("Give one of --entry, --last and --all, and no filter beside --entry.")
+    _check_choice(bool(from_audit), bool(entry), bool(last), every, is_filtered)
     as_json = json_to is not None
     if from_audit:
-        if suite or url or html or against or min_pass is not None or json_to not in (None, command.STDOUT):
+        if suite or url or html or against or fit or min_pass is not None or json_to not in (None, command.STDOUT):
             raise ConfigError("--from-audit prints tasks and runs nothing. Append them to a suite with >> SUITE.")
         count = last if last or every or is_filtered else 1
         found = _audited(from_audit, entry, query, count)
         if advise:
             return _print_advice([task.get("tools", ()) for task in found.tasks], as_json)
         return _print_tasks(found, as_json)
-    if entry or last or every or is_filtered:
-        raise ConfigError("--entry, --last, --all and the filters choose from an audit log. Add --from-audit LOG.")
     if advise and (model or not suite or json_to not in (None, command.STDOUT)):
         raise ConfigError("--advise prints advice and runs nothing. Give it a SUITE or --from-audit LOG.")
     if advise and suite:
         return _print_advice([task.tools for task in load(suite)], as_json)
     if not (suite and model):
         raise ConfigError("Run `rawgate eval SUITE --model NAME`, or `rawgate eval --from-audit LOG [--entry ID]`.")
-    if min_pass is not None and not 0 <= min_pass <= 1:
-        raise ConfigError("--min-pass: expected a share from 0 to 1, such as 0.9.")
-    api_key = sendable_key(api_key)
-    plan = Plan(suite.name, _targets(url or [GATEWAY], model), load(suite), k)
-    baseline = read_baseline(against, plan.tasks) if against else None
+    plan = Plan(suite.name, _targets(url or [GATEWAY], model), load(suite), k or (1 if fit else 5))
     files = command.Files(results or Path(f"{suite.stem}.results.jsonl"), json_to, html)
     files.check(suite, against)
     with ExitStack() as stack:
         urls = {target.url for target in plan.targets}
-        endpoints = {each: stack.enter_context(closing(Endpoint(each, api_key, timeout))) for each in urls}
-        raise typer.Exit(command.evaluate(plan, endpoints, files, fresh, min_pass, baseline))
+        endpoints = {
+            each: stack.enter_context(closing(Endpoint(each, sendable_key(api_key), timeout))) for each in urls
+        }
+        if not fit:
+            raise typer.Exit(command.evaluate(plan, endpoints, files, fresh, min_pass, against))
+        if len(plan.targets) > 1 or as_json or html or against or min_pass is not None:
+            raise ConfigError("--fit takes one model, and none of --json, --html, --against and --min-pass.")
+        raise typer.Exit(fit_command.fit(plan, endpoints[plan.targets[0].url], suite, files.results, fresh))
+
+
+def _check_choice(has_log: bool, entry: bool, last: bool, every: bool, is_filtered: bool) -> None:
+    if entry + last + every > 1 or (entry and is_filtered):
+        raise ConfigError("Give one of --entry, --last and --all, and no filter beside --entry.")
+    if not has_log and (entry or last or every or is_filtered):
+        raise ConfigError("--entry, --last, --all and the filters choose from an audit log. Add --from-audit LOG.")
 
 
 def _only_model(models: list[str] | None) -> str | None:

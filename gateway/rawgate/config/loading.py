@@ -210,6 +210,8 @@ def _entry(data: Json, config: Config, source: object, folder: Path, at: str) ->
     _require_known(entry.keys or (), named, "key", f"{source}: `{at}.keys`")
     if entry.keys is not None and not config.api_keys:
         raise ConfigError(f"{source}: `{at}.keys` limits nothing while there are no `api_keys`.")
+    if entry.examples:
+        entry = structs.replace(entry, examples=_path(folder, entry.examples))
     if entry.tokenizer:
         entry = structs.replace(entry, tokenizer=_path(folder, entry.tokenizer))
     if entry.template and entry.template != BACKEND_TEMPLATE:

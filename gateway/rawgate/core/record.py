@@ -24,7 +24,7 @@ Mending = Literal["coerced", "retried", "constrained", "forced", "in_words", "co
 Guard = Literal[
     "repetition", "tool_loop", "deadline", "stall", "greedy_thinking", "reasoning_budget", "output_limit",
     "empty_reply", "max_steps", "must_call", "tool_allow_list", "memory_budget", "no_room", "requires", "approval",
-    "leftovers", "deny", "unsupported_answer", "rule_mismatch",
+    "leftovers", "deny", "unsupported_answer", "rule_mismatch", "unsure_call",
 ]  # fmt: skip
 Notice = Literal[
     "trimmed", "escaped", "calls_dropped", "call_as_text", "invalid_call_passed", "schema_keyword_ignored",
@@ -143,6 +143,7 @@ class Record:
     trips: dict[Guard, str] = field(default_factory=dict)
     notices: dict[Notice, str] = field(default_factory=dict)  # what was changed or left out
     calls: list[CallOutcome] = field(default_factory=list)
+    call_probability: float | None = None  # that the reply opens with a call, where it did and a threshold is set
     recoveries: list[str] = field(default_factory=list)  # the parser's words
     mending: list[Mending] = field(default_factory=list)
     approvals: list[Decision] = field(default_factory=list)

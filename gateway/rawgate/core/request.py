@@ -1,8 +1,8 @@
 """The one request type. Every protocol decodes into it."""
 
-from typing import Any, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
-from msgspec import Struct, field, structs
+from msgspec import Meta, Struct, field, structs
 
 from rawgate.core import jsontext
 
@@ -95,6 +95,21 @@ class Sampling(Struct, frozen=True, forbid_unknown_fields=True):
         return structs.replace(defaults, **self.given())
 
 
+class Example(Struct, frozen=True, forbid_unknown_fields=True):
+    """What a user asked, and the tools that were rightly called for it."""
+
+    question: str
+    tools: tuple[str, ...]
+
+
+class Tuning(Struct, frozen=True, forbid_unknown_fields=True):
+    """Settings that one request may have in place of its entry's, so that `rawgate eval --fit` can try them."""
+
+    min_call_probability: Annotated[float, Meta(ge=0, le=1)] | None = None
+    tool_search: bool | None = None
+    examples: Annotated[tuple[Example, ...], Meta(max_length=10_000)] | None = None
+
+
 class Request(Struct, frozen=True, kw_only=True):
     model: str
     messages: tuple[Message, ...]
@@ -124,4 +139,5 @@ class Request(Struct, frozen=True, kw_only=True):
     tools_left_out: tuple[str, ...] = ()  # the kinds of hosted tool that were offered, which nothing here can run
     asked_window: int | None = None  # where the window starts, unless the entry fixes it
     keep_alive: float | str | None = None  # how long the model stays loaded: seconds, or a duration such as `5m`
+    tuning: Tuning | None = None
     size: int = 0  # roughly how many characters of work it is

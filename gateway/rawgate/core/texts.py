@@ -1,6 +1,7 @@
 """Small operations on text that arrives in pieces, and on the text inside JSON."""
 
 import re
+from bisect import bisect_left
 from collections.abc import Callable, Collection, Iterator
 from functools import lru_cache
 from typing import Any
@@ -42,3 +43,8 @@ def strings_in(value: Any) -> Iterator[str]:
     elif isinstance(value, dict | list):
         for item in value.values() if isinstance(value, dict) else value:
             yield from strings_in(item)
+
+
+def shared_length(one: str, other: str) -> int:
+    """Of the start that two texts have in common."""
+    return bisect_left(range(min(len(one), len(other))), True, key=lambda at: one[: at + 1] != other[: at + 1])

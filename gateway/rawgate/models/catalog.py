@@ -4,6 +4,7 @@ import asyncio
 from collections import defaultdict
 from collections.abc import AsyncIterator, Mapping
 from contextlib import asynccontextmanager
+from dataclasses import replace
 from pathlib import Path
 from urllib.parse import urlsplit
 
@@ -24,6 +25,8 @@ from rawgate.models.specs import check_specs
 from rawgate.models.templates import check_template
 from rawgate.models.upstream import Upstream
 from rawgate.models.window import Window, choose_window, machine_share, plan_window, widest_window
+from rawgate.prompt.examples import Examples
+from rawgate.suites.loading import load as load_suite
 
 _LEAST_ASKED = 2048  # tokens; Ollama itself raises a smaller window for some models
 _PATIENCE_SECONDS = 0.3  # for a new listing, before the last one is made to do
@@ -45,6 +48,7 @@ class Catalog:
         self._opening: dict[tuple[str, str], asyncio.Lock] = defaultdict(asyncio.Lock)
         # Each backend model as it was last opened, and all that decided how. It outlasts a reload.
         self._reusable: dict[tuple[str, str], dict[tuple[object, object], Model]] = defaultdict(dict)
+        self.examples: dict[str, Examples] = {}  # by file
         check_specs(self.library)
         self._check_entry("defaults", config.defaults)
         for name, entry in config.models.items():
@@ -88,6 +92,7 @@ class Catalog:
         if model is None:
             async with self._opening[_key(route)]:
                 model = self._opened(route) or await self._open(route, for_chat)
+                model = replace(model, examples=self.examples.get(route.entry.examples or ""))
                 self._models[_key(route)][route.name, route.entry.profile] = (route.listing, model)
         if for_chat:
             model.choice.require_chat()
@@ -169,6 +174,8 @@ class Catalog:
         check_template(key, entry, self.library)
         if entry.tokenizer:
             Tokenizer.from_file(Path(entry.tokenizer))
+        if entry.examples and entry.examples not in self.examples:
+            self.examples[entry.examples] = _read_examples(key, Path(entry.examples))
 
     def _usable_route(self, name: str) -> Route | None:
         route = self.router.resolve(name)
@@ -258,6 +265,13 @@ class Catalog:
             if on_this_backend and route.upstream.find(entry.model or name) == route.listing:
                 sharing.append(entry)
         return max((entry.context for entry in sharing or [route.entry] if entry.context), default=None)
+
+
+def _read_examples(key: str, path: Path) -> Examples:
+    examples = [task.example for task in load_suite(path)]
+    if not any(example and example.tools for example in examples):
+        raise ConfigError(f"`{key}.examples`: no task of {path} begins with a user's message and expects a call.")
+    return Examples([example for example in examples if example])
 
 
 def _memory(route: Route) -> tuple[int | None, int]:

@@ -14,6 +14,7 @@ from rawgate.config.keys import DEFAULT_MAX_TOKENS
 from rawgate.core.errors import ContextLengthExceeded, InvalidRequest, RepetitionLoop
 from rawgate.core.record import Generation
 from rawgate.core.stops import StopWords
+from rawgate.guards.confidence import Piece, confidence_in_call
 from rawgate.guards.repetition import Repetition
 from rawgate.models.meter import Count
 from rawgate.models.model import Model
@@ -30,6 +31,8 @@ from rawgate.schemas.reduce import without_lengths
 _GRACE_TOKENS = 4
 _FIRST_ROOM = 2048  # tokens for a reply, short of which the window grows before it begins
 _ROOM_PARTS = 8  # one of which is room enough in a small window
+_FREE = ("first", "conclude", "repetition", "empty")  # attempts that the model makes with no note of ours
+_OTHER_TOKENS = 5  # the likeliest, among which a word is looked for to stand in for a call
 _NEARLY_FULL = 8  # tokens; engines stop a little short of the window's end
 
 
@@ -62,12 +65,13 @@ async def _draft(
     reader = reader_for(prompt, attempt, prepared, model, engine.window - taken, outlet)
     left = max(prepared.output_limit - attempt.spent, 1)
     is_constrained = attempt.schema is not None or attempt.grammar is not None
+    pieces: list[Piece] | None = [] if prepared.weighs_calls and attempt.purpose in _FREE else None
     while True:
         # Constrained output cannot go on in a larger window. Other output can, so a small window stays small.
         room = _FIRST_ROOM if is_constrained else min(_FIRST_ROOM, engine.allotted // _ROOM_PARTS)
         _grow(model, prepared, count.tokens + min(left, room))
         prepared.record.window = engine.allotted
-        generation = _Generation(prompt, attempt, prepared, model, budget, count, reader, left, outlet.trail)
+        generation = _Generation(prompt, attempt, prepared, model, budget, count, reader, left, outlet.trail, pieces)
         try:
             ended = await generation.run()
         except WindowNotLoaded:
@@ -93,7 +97,26 @@ async def _draft(
         prompt = prompt.framed(prompt.text + generation.written)
         attempt = replace(attempt, purpose="continue")
         count = await model.meter.count(prompt.text, len(prompt.images))
-    return await reader.close(ended)
+    draft = await reader.close(ended)
+    return draft if pieces is None else _weighed(draft, pieces, prepared)
+
+
+def _weighed(draft: Draft, pieces: list[Piece], prepared: Prepared) -> Draft:
+    """With the model's confidence, if the draft begins with a call."""
+    if not draft.calls or not draft.begins_with_call:
+        return draft
+    confidence = confidence_in_call(prepared.family, pieces, draft.calls[0].raw, bool(draft.reasoning))
+    if confidence is None:
+        raise _no_logprobs(prepared.name)
+    prepared.record.call_probability = confidence.probability
+    return replace(draft, confidence=confidence)
+
+
+def _no_logprobs(name: str) -> InvalidRequest:
+    return InvalidRequest(
+        f"`min_call_probability` needs logprobs, and the backend of `{name}` gives none. Remove the setting, or serve "
+        "the model with Ollama, llama-server or vLLM."
+    )
 
 
 def _grow(model: Model, prepared: Prepared, tokens: int) -> bool:
@@ -130,6 +153,7 @@ class _Generation:
         reader: Reader,
         limit: int,
         trail: TokenTrail | None,
+        scored: list[Piece] | None,
     ) -> None:
         self.tokens = 0
         self.end = 0  # the place in the window that it came to
@@ -141,6 +165,7 @@ class _Generation:
         self._count = count
         self._reader = reader
         self._trail = trail
+        self._scored = scored  # gets each piece with its tokens
         self._has_logprobs = False
         self._window = model.engine.allotted
         self._limit = max(min(limit, self._window - max(count.at_least, 0)), 1)
@@ -204,6 +229,7 @@ class _Generation:
         """None if we hung up."""
         model = self._model
         keep_alive = self._attempt.request.keep_alive
+        logprobs = self._attempt.request.logprobs
         schema = self._attempt.schema
         completion = Completion(
             prompt=self._prompt.text,
@@ -211,7 +237,7 @@ class _Generation:
             sampling=self._attempt.request.sampling,
             asked_sampling=self._attempt.request.asked_sampling,
             samplers=self._attempt.request.samplers,
-            logprobs=self._attempt.request.logprobs,
+            logprobs=logprobs if self._scored is None else max(logprobs or 0, _OTHER_TOKENS),
             stop=self._stop_words,
             schema=without_lengths(schema) if schema and not model.engine.bounds_strings else schema,
             grammar=self._attempt.grammar,
@@ -227,6 +253,8 @@ class _Generation:
                 if isinstance(item, End):
                     return _after_checkpoint(item, checkpoint)
                 watch.pause()
+                if self._scored is not None:
+                    self._keep_scores(item, self._scored)
                 await (self._take_each(item, self._trail) if self._trail else self._take(item))
                 if self._reader.ended or self._overran or self._tokens_after_stop > _GRACE_TOKENS:
                     break
@@ -239,6 +267,12 @@ class _Generation:
         if not opens_turn or self._prompt.images:
             return None
         return await self._model.cache.keep_checkpoint(self._model.before_user_turn(self._prompt.text))
+
+    def _keep_scores(self, chunk: Chunk, scored: list[Piece]) -> None:
+        self._has_logprobs = self._has_logprobs or any(chunk.logprobs)
+        if chunk.text and not self._has_logprobs:
+            raise _no_logprobs(self._model.name)
+        scored += [(piece or "", tokens or ()) for piece, tokens in zip_longest(chunk.pieces, chunk.logprobs)]
 
     async def _take_each(self, chunk: Chunk, trail: TokenTrail) -> None:
         """Piece by piece, so that words which go out are the last that the trail has."""

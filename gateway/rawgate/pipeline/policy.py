@@ -87,6 +87,8 @@ def early_tools(request: Request, entry: ModelConfig, allowed: tuple[str, ...]) 
     """Not those that a guard may yet hold back, since what has begun cannot be withdrawn."""
     if not entry.stream_calls or not request.takes_pieces:
         return frozenset()
+    if entry.min_call_probability and request.messages[-1].role != "tool":
+        return frozenset()
     ruled = [rule.tool for rule in as_rules(entry.approve + entry.deny)]
     if any(is_named(name, ruled) for name in allowed):  # a later call can hold back the whole step
         return frozenset()

@@ -11,7 +11,7 @@ from rawgate.config import ModelConfig
 from rawgate.core.errors import InvalidRequest
 from rawgate.core.offload import offload
 from rawgate.core.record import Record
-from rawgate.core.request import Constraints, Message, Request, Role
+from rawgate.core.request import Constraints, Message, Request, Role, ToolCall, Tuning
 from rawgate.families.spec import Family
 from rawgate.guards.leftovers import Markup
 from rawgate.guards.loss import unanswered_calls, with_missing_results
@@ -21,9 +21,10 @@ from rawgate.guards.sources import Sources
 from rawgate.models.model import Model
 from rawgate.parsing.markup.forms import compile_forms
 from rawgate.parsing.markup.markers import answer_markers, readable_without
-from rawgate.parsing.writing import close_reasoning
+from rawgate.parsing.writing import close_reasoning, write_calls
 from rawgate.pipeline.policy import allow_tools, early_tools, limit_steps, note_rule_mistakes, owed_calls
 from rawgate.pipeline.search import can_search, wants_search, with_search
+from rawgate.prompt.examples import Examples
 from rawgate.prompt.history import normalise
 from rawgate.prompt.instructions import with_instructions
 from rawgate.prompt.media import showable
@@ -60,7 +61,14 @@ def prepare(request: Request, model: Model, record: Record) -> Prepared:
     if stripped and request.raw_prompt is None:
         request = with_defaults(model.family, request, model.entry.thinking, model.entry.keep_reasoning)
         request = _without_erased_markers(request, model, record)
-    prepared = complete(request, model.name, model.entry, model.card, model.family, record, model.engine.constraints)
+    entry = _tuned(model.entry, request.tuning)
+    prepared = complete(request, model.name, entry, model.card, model.family, record, model.engine.constraints)
+    prepared = _with_examples(prepared, model)
+    if prepared.weighs_calls and any(marker in _call_opener(model.family) for marker in stripped):
+        raise InvalidRequest(
+            f"`min_call_probability` needs the probability of the token that opens a call, and the backend of "
+            f"`{model.name}` erases that token. Remove the setting, or {_remedy(model)}."
+        )
     erased = bool(stripped) and _erases_calls(model)
     markup = replace(prepared.markup, markers=model.markers, erased=erased, turns_erased=model.engine.erases_control)
     reasoning_end_erased = _erases_reasoning_end(model) and _must_think(model.family, request)
@@ -124,6 +132,29 @@ def complete(
         sent=sent,
     )
     return _with_every_result(prepared)
+
+
+def _tuned(entry: ModelConfig, tuning: Tuning | None) -> ModelConfig:
+    if tuning is None:
+        return entry
+    given = {"min_call_probability": tuning.min_call_probability, "tool_search": tuning.tool_search}
+    return structs.replace(entry, **{key: value for key, value in given.items() if value is not None})
+
+
+def _with_examples(prepared: Prepared, model: Model) -> Prepared:
+    request = prepared.request
+    examples = model.examples
+    if request.tuning and request.tuning.examples is not None:
+        examples = Examples(request.tuning.examples)
+    if examples is None or not request.tools:
+        return prepared
+    messages = examples.placed(request.messages, {tool.name for tool in request.tools}, model.engine.window)
+    return replace(prepared, request=structs.replace(request, messages=messages))
+
+
+def _call_opener(family: Family) -> str:
+    """What a call has before its tool's name."""
+    return write_calls(family, [ToolCall("call00000", "zqtool", {})]).partition("zqtool")[0]
 
 
 def _with_known_samplers(request: Request, model: Model) -> Request:

@@ -173,6 +173,7 @@ class _TurnReader(Reader):
             reasoning="".join(self._reasoning),
             raw="".join(self._raw),
             calls=self._with_doubts(),
+            begins_with_call=bool(self._calls) and not self._calls[0][0].strip(),
             declined=self._declined,
             stop_word=self._stops.found,
             tokens=self._tokens,

@@ -5,7 +5,6 @@ read again, and it is known as soon as the turn ends.
 """
 
 import asyncio
-import os
 import time
 from collections.abc import Callable
 from contextlib import suppress
@@ -16,9 +15,9 @@ from msgspec import structs
 
 from rawgate.attempts.base import Attempt
 from rawgate.core.errors import GatewayError
-from rawgate.core.offload import offload
 from rawgate.core.record import Record
 from rawgate.core.request import Message, Request, ToolChoice
+from rawgate.core.texts import shared_length
 from rawgate.models.model import Model
 from rawgate.models.routing import Route
 from rawgate.pipeline.fitting import fit
@@ -56,9 +55,9 @@ class ReadAhead:
         with suppress(GatewayError, TimeoutError):
             async with asyncio.timeout(model.entry.timeout_seconds):
                 prefix = await _next_prefix(turn, model)
-                shared = await offload(len(prefix), partial(os.path.commonprefix, [prefix, turn.cached]))
-                if len(prefix) - len(shared) >= _LEAST:
-                    await self._read_in_pieces(prefix, len(shared), route, model)
+                cached = shared_length(prefix, turn.cached)
+                if len(prefix) - cached >= _LEAST:
+                    await self._read_in_pieces(prefix, cached, route, model)
 
     async def _read_in_pieces(self, prefix: str, done: int, route: Route, model: Model) -> None:
         count = await model.meter.count(prefix)
@@ -92,10 +91,11 @@ async def _is_loaded(route: Route, model: Model) -> bool:
 
 async def _next_prefix(turn: Turn, model: Model) -> str:
     """The next prompt up to its user turn, as far as it is the same whether or not the reasoning is sent back."""
-    prefixes = [await _prefix_after(turn, Message("assistant", (turn.answer,)), model)]
-    if turn.has_reasoning:
-        prefixes.append(await _prefix_after(turn, Message("assistant", (turn.answer,), "A thought."), model))
-    return await offload(len(prefixes[0]), partial(os.path.commonprefix, prefixes))
+    prefix = await _prefix_after(turn, Message("assistant", (turn.answer,)), model)
+    if not turn.has_reasoning:
+        return prefix
+    with_reasoning = await _prefix_after(turn, Message("assistant", (turn.answer,), "A thought."), model)
+    return prefix[: shared_length(prefix, with_reasoning)]
 
 
 async def _prefix_after(turn: Turn, answer: Message, model: Model) -> str:

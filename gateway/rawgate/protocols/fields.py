@@ -46,7 +46,7 @@ _ROWS: dict[Place, list[Row]] = {
     # Ollama's `options` count as part of the request.
     "request": [
         # Content
-        *_each("model messages input prompt suffix images documents tools mcp_servers"),
+        *_each("model messages input prompt suffix images documents tools mcp_servers rawgate"),
         *_each("chat_template_kwargs", {"enable_thinking": False}),
         *_same("system instructions system_prompt"),
         *_each("contents prompt_embeds input_prefix input_suffix input_extra"),

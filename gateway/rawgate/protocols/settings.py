@@ -5,7 +5,7 @@ from typing import Any, Literal, TypeVar
 from msgspec import Struct, structs
 
 from rawgate.core.errors import InvalidRequest
-from rawgate.core.request import Json, Request, ResponseFormat, Sampling
+from rawgate.core.request import Json, Request, ResponseFormat, Sampling, Tuning
 from rawgate.protocols import base, fields
 from rawgate.protocols.base import Count, Name, Penalty, Probability, Temperature, TokenLimit, TopK
 
@@ -146,6 +146,7 @@ class Settings(SamplingFields, kw_only=True):
     enable_thinking: bool | None = None
     preserve_thinking: bool | None = None
     clear_thinking: bool | None = None
+    rawgate: Tuning | None = None
 
     def request(self) -> Request:
         output = fields.read("setting", self.output_config or {}, _Output, "output_config")
@@ -163,6 +164,7 @@ class Settings(SamplingFields, kw_only=True):
             max_reasoning_tokens=next((budget for budget in budgets if type(budget) is int and budget > 0), None),
             keep_reasoning=self._keeps_reasoning(reasoning, thinking),
             template_kwargs=self._template_kwargs(),
+            tuning=self.rawgate,
         )
 
     def _thinks(self, reasoning: Reasoning, thinking: _Thinking) -> bool | None:

@@ -39,6 +39,7 @@ def report(record: Record) -> Headers:
         b"x-rawgate-expected-tokens": record.expected_tokens,
         b"x-rawgate-reported-tokens": record.reported_tokens,
         b"x-rawgate-counting": record.counting,
+        b"x-rawgate-call-probability": record.call_probability,
         b"x-rawgate-context-loss": ", ".join(record.losses),
         b"x-rawgate-guards": ", ".join(record.trips),
         b"x-rawgate-notices": ", ".join(record.notices),

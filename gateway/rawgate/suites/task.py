@@ -6,7 +6,7 @@ from typing import Annotated, Any
 import msgspec
 from msgspec import UNSET, Meta, Struct, UnsetType, field
 
-from rawgate.core.request import Json
+from rawgate.core.request import Example, Json
 
 
 class Call(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
@@ -67,6 +67,16 @@ class Task(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     def whole_digest(self) -> str:
         """Covers `expect` too, and so all that can change a score."""
         return hashlib.sha256(self.digest.encode() + msgspec.json.encode(self.expect)).hexdigest()[:16]
+
+    @property
+    def example(self) -> Example | None:
+        """None for a task that does not say which calls are right, or that begins in the middle of a turn."""
+        last = self.messages[-1]
+        if self.expect.calls is UNSET or last.get("role") != "user":
+            return None
+        content = last["content"]
+        texts = [content] if isinstance(content, str) else [p.get("text", "") for p in content if isinstance(p, dict)]
+        return Example("\n".join(map(str, texts)), tuple(call.name for call in self.expect.calls))
 
     @property
     def parameters(self) -> dict[str, Json]:

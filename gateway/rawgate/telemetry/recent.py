@@ -25,7 +25,7 @@ _CALLERS_ERRORS = ("invalid_request", "invalid_api_key", "forbidden", "model_not
 # Settings that do what they were set to do.
 _ROUTINE_GUARDS = (
     "greedy_thinking", "reasoning_budget", "tool_allow_list", "memory_budget", "max_steps", "must_call", "requires",
-    "approval",
+    "approval", "unsure_call",
 )  # fmt: skip
 
 

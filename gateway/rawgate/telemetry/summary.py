@@ -50,6 +50,7 @@ class Summary(Struct, frozen=True, kw_only=True):
     guards: dict[str, str]
     notices: dict[str, str]
     calls: list[CallOutcome]
+    call_probability: float | None = None
     recoveries: list[str]
     mending: list[Mending]
     approvals: list[Decision]
@@ -67,7 +68,7 @@ class Summary(Struct, frozen=True, kw_only=True):
 
 def summarise(record: Record) -> Summary:
     expected, reported, first_token = record.expected_tokens, record.reported_tokens, record.first_token_seconds
-    is_troubled = record.losses or record.trips or record.outcome not in _UNFAILED
+    is_troubled = record.losses or record.trips.keys() - {"unsure_call"} or record.outcome not in _UNFAILED
     return Summary(
         time=datetime.fromtimestamp(record.began_at, UTC),
         level="warning" if is_troubled else "info",
@@ -106,6 +107,7 @@ def summarise(record: Record) -> Summary:
         guards=_details(record.trips),
         notices=_details(record.notices),
         calls=record.calls,
+        call_probability=record.call_probability,
         recoveries=record.recoveries,
         mending=record.mending,
         approvals=record.approvals,

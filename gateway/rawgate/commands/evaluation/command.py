@@ -12,7 +12,7 @@ from msgspec import structs
 from rich.console import Console
 
 from rawgate.commands.evaluation import display, results
-from rawgate.commands.evaluation.comparison import Baseline, comparisons
+from rawgate.commands.evaluation.comparison import comparisons, read_baseline
 from rawgate.commands.evaluation.endpoint import Endpoint
 from rawgate.commands.evaluation.report import Report, build
 from rawgate.commands.evaluation.run import Plan, run
@@ -50,8 +50,11 @@ def evaluate(
     files: Files,
     fresh: bool,
     min_pass: float | None,
-    baseline: Baseline | None,
+    against: Path | None,
 ) -> int:
+    if min_pass is not None and not 0 <= min_pass <= 1:
+        raise ConfigError("--min-pass: expected a share from 0 to 1, such as 0.9.")
+    baseline = read_baseline(against, plan.tasks) if against else None
     log = Console(stderr=True, markup=False, highlight=False, emoji=False, soft_wrap=True)
     for flaw in schema_flaws(plan.tasks):
         log.print(f"Warning: {plan.suite}: calls are not checked against this part of the schema of {flaw}")

@@ -2,6 +2,7 @@
 
 import time
 from contextlib import suppress
+from urllib.parse import quote
 
 import httpx
 import msgspec
@@ -36,6 +37,7 @@ class Reply(Struct):
     prompt_tokens: int | None
     completion_tokens: int | None
     seconds: float
+    call_probability: float | None = None
 
 
 class Endpoint:
@@ -79,6 +81,15 @@ class Endpoint:
             if response.is_success:
                 return msgspec.json.decode(response.content, type=Json)
         return {}
+
+    def is_rawgate(self, model: str) -> bool:
+        return "rawgate" in self._get(f"/v1/models/{quote(model, safe='')}")
+
+    def capabilities(self, model: str) -> list[str]:
+        """By Ollama's API, which rawgate answers too."""
+        with suppress(httpx.HTTPError, ValueError, LookupError):
+            return list(self._http.post("/api/show", json={"model": model}).json()["capabilities"])
+        return []
 
     def are_one(self, model: str, other: str) -> bool:
         """Whether two names lead to the same loaded weights."""
@@ -138,7 +149,9 @@ class Endpoint:
             message["content"] = choice.message.text
         usage = body.usage or Usage()
         seconds = response.elapsed.total_seconds()
-        return Reply(message, choice.finish_reason, usage.prompt_tokens, usage.completion_tokens, seconds)
+        given = response.headers.get("x-rawgate-call-probability")
+        probability = float(given) if given else None
+        return Reply(message, choice.finish_reason, usage.prompt_tokens, usage.completion_tokens, seconds, probability)
 
 
 def _refusal(response: httpx.Response) -> Refused:

@@ -20,6 +20,7 @@ class Transcript(Struct, kw_only=True):
     prompt_tokens: int | None = 0  # None if a step did not report them
     completion_tokens: int | None = 0
     seconds: float = 0
+    call_probability: float | None = None  # of the first reply, where a gateway weighed it
 
 
 class Made(Struct, frozen=True):
@@ -72,6 +73,8 @@ def _add(transcript: Transcript, reply: Reply) -> Json:
     message["role"] = "assistant"
     for index, call in enumerate(message.get("tool_calls", ())):
         call["id"] = call.get("id") or f"call{len(transcript.messages):03}{index:02}"
+    if not transcript.messages:
+        transcript.call_probability = reply.call_probability
     transcript.messages.append(message)
     transcript.finish_reason = reply.finish_reason
     transcript.prompt_tokens = _sum(transcript.prompt_tokens, reply.prompt_tokens)

@@ -1,0 +1,1 @@
+"""What `min_call_probability` and `examples` gain on public suites."""
