@@ -13,7 +13,7 @@ REPEATED = "prediction aborted, token repeat limit reached"
 
 class Current(Backend):
     def __init__(self, model=None):
-        super().__init__(version="0.40.16", models={"m:latest": model or FakeModel()})
+        super().__init__(version="0.40.4", models={"m:latest": model or FakeModel()})
 
     def _end(self, reason, counted, sent):
         return self._line(json.loads(super()._end(reason, counted, sent)) | {"prompt_eval_cached_count": 7})
@@ -47,6 +47,15 @@ def test_its_repetition_error_is_a_repetition_loop(start, output):
     gateway = start(Current())
     gateway.backend.play(output)
     assert gateway.chat().code == "repetition_loop"
+
+
+@pytest.mark.parametrize(("limit", "reason"), [(50, "stop"), (2, "length")])
+@pytest.mark.parametrize("last", [{"done": True}, {"done": True, "eval_count": 2}])
+def test_a_last_line_without_a_reason_ends_the_reply(start, last, limit, reason):
+    gateway = start(Current())
+    gateway.backend.play(Output("Done.", raw=json.dumps(last).encode()))
+    answer = gateway.chat(max_tokens=limit)
+    assert (answer.text, answer.finish) == ("Done.", reason)
 
 
 def test_mlx_is_given_the_schema(start):
@@ -96,6 +105,24 @@ def test_near_the_window_the_backends_count_takes_the_place_of_our_guess(start):
     assert gateway.chat(words(3700)).reasoning == "One, two, three and four."
     assert gateway.chat(words(4200)).code == "context_length_exceeded"
     assert len(gateway.backend.requests) == 1
+
+
+def expected(gateway, count):
+    return int(gateway.chat(words(count)).headers["x-rawgate-expected-tokens"])
+
+
+def test_an_estimate_follows_the_counts_that_were_reported(start):
+    gateway = start(Mlx())
+    assert expected(gateway, 1000) > 1300
+    assert expected(gateway, 2000) == pytest.approx(2020, rel=0.02)
+
+
+def test_a_prompt_that_was_cut_does_not_teach_the_estimate(start):
+    gateway = start(
+        Current(FakeModel(format="safetensors", info={"tokenizer.ggml.tokens": []})), on_context_loss="warn"
+    )
+    gateway.backend.play(Output(counted=100))
+    assert expected(gateway, 1000) == expected(gateway, 1000)
 
 
 def test_xgrammar_gets_no_length_of_a_string_and_the_answer_is_still_held_to_it(start):

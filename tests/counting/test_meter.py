@@ -117,3 +117,37 @@ def test_a_tokenizer_that_is_off_on_odd_text_stays_strict_on_the_rest():
     is_loss, meter = doubted("ฟ้า", "ฟ้า " * 40 + PROMPT * 3, lost=200)
     assert is_loss
     assert count(meter).floor == count(meter).tokens - 16
+
+
+def taught(*ratios):
+    """A meter with no tokenizer, after prompts that the backend counted as these multiples of the first guess."""
+    meter = Meter(Counter("gpt-2"), None)
+    guess = count(meter).tokens
+    for ratio in ratios:
+        meter.learn(count(meter), round(guess * ratio))
+    return meter
+
+
+@pytest.mark.parametrize("ratio", [0.6, 1.5])
+def test_reported_counts_correct_the_guess_and_never_the_floor(ratio):
+    before, after = count(taught()), count(taught(ratio))
+    assert (after.tokens, after.floor) == (round(before.tokens * ratio), before.floor)
+
+
+def test_one_odd_count_does_not_move_the_guess():
+    assert count(taught(1.2, 1.2, 0.5)).tokens == count(taught(1.2)).tokens
+
+
+def test_near_the_window_a_guess_is_raised_but_not_lowered():
+    long = PROMPT * (Counter.window // count(taught()).tokens)
+    assert count(taught(0.6), long).tokens == count(taught(), long).tokens < count(taught(1.5), long).tokens
+
+
+@pytest.mark.parametrize(
+    ("prompt", "images"), [("Hi", 0), (PROMPT, 1), (PROMPT * 20, 0)], ids=["short", "image", "long"]
+)
+def test_a_prompt_that_is_short_has_images_or_may_be_cut_teaches_nothing(prompt, images):
+    meter = taught()
+    counted = asyncio.run(meter.count(prompt, images))
+    meter.learn(counted, counted.tokens // 2)
+    assert count(meter) == count(taught())

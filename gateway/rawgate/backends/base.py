@@ -4,6 +4,7 @@ import re
 from abc import ABC, abstractmethod
 from collections import Counter
 from collections.abc import AsyncGenerator, Callable, Mapping, Sequence
+from pathlib import Path
 from types import MappingProxyType
 from typing import ClassVar
 
@@ -51,6 +52,7 @@ class Card(Struct, frozen=True, kw_only=True):
     bos: str = ""
     eos: str = ""
     vocabulary: Vocabulary | None = None
+    tokenizer_file: Path | None = None  # its tokenizer.json, where the backend's files can be read
     control_tokens: frozenset[str] | None = None  # None where the backend does not list them
     weights_format: str = "gguf"
     quantization: str = ""

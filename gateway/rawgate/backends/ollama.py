@@ -4,6 +4,7 @@ import asyncio
 import re
 from collections import defaultdict
 from contextlib import suppress
+from urllib.parse import urlsplit
 
 from msgspec import Struct, ValidationError
 
@@ -13,7 +14,9 @@ from rawgate.backends.embedding import Batch, Vectors, ask
 from rawgate.backends.http import Http, Refusal
 from rawgate.backends.modelfile import Shown, read_card
 from rawgate.backends.ollama_engine import OllamaEngine, missing_model
+from rawgate.backends.ollama_store import with_stored_tokenizer
 from rawgate.backends.rendering import render_on_ollama
+from rawgate.core.addresses import is_loopback
 from rawgate.core.errors import BackendError, ModelNotFound
 from rawgate.core.request import Json, Request
 from rawgate.core.vocabulary import CONTROL, USER_DEFINED
@@ -68,11 +71,8 @@ class Ollama(Backend):
         return numbers if any(numbers) else (999,)  # a build from source calls itself 0.0.0
 
     async def list_models(self) -> list[Listing]:
-        rows: dict[str, list[_Tag]] = defaultdict(list)
-        for tag in (await self.http.fetch(_Tags, "/api/tags")).models or ():
-            rows[tag.name].append(tag)
+        tags = await self._tags()
         version = await self.version()
-        tags = [await self._serving(same) for same in rows.values()]
         # An upgrade can change how markers survive, so it counts as a new revision of every model.
         return [
             Listing(
@@ -80,6 +80,12 @@ class Ollama(Backend):
             )
             for tag in tags
         ]
+
+    async def _tags(self) -> list[_Tag]:
+        rows: dict[str, list[_Tag]] = defaultdict(list)
+        for tag in (await self.http.fetch(_Tags, "/api/tags")).models or ():
+            rows[tag.name].append(tag)
+        return [await self._serving(same) for same in rows.values()]
 
     async def _serving(self, rows: list[_Tag]) -> _Tag:
         """A name is listed once for each runner that has weights for it, and /api/show describes the one in use."""
@@ -104,9 +110,13 @@ class Ollama(Backend):
             with suppress(ModelNotFound, Refusal):
                 shown = shown.with_vocabulary_of(await self._show(name, verbose=True, runner=runner))
         try:
-            return await asyncio.to_thread(read_card, name, shown)
+            card = await asyncio.to_thread(read_card, name, shown)
         except (TypeError, ValueError, OverflowError, ValidationError) as error:
             raise BackendError(f"{self.http.where} described `{name}` in an unexpected way ({error}).") from None
+        if fully and card.weights_format == "safetensors" and is_loopback(urlsplit(self.http.url).hostname or ""):
+            digest = next((tag.digest for tag in await self._tags() if tag.name == name), "")
+            return await asyncio.to_thread(with_stored_tokenizer, card, digest)
+        return card
 
     async def _show(self, name: str, **options: object) -> Shown:
         try:

@@ -179,6 +179,7 @@ class OllamaEngine(Engine):
     async def _generate(self, completion: Completion) -> Output:
         body = self._request(completion)
         last = None
+        received = 0
         recent = deque[str](maxlen=_EQUAL_CHUNKS)
         try:
             async with aclosing(self._http.lines("/api/generate", body)) as batches:
@@ -186,6 +187,7 @@ class OllamaEngine(Engine):
                     lines = [self._http.decode(line, _Line) for line in batch if line.strip()]
                     texts = list(filter(None, map(self._text, lines)))
                     if texts:
+                        received += len(texts)
                         recent.extend(texts)
                         yield Chunk(texts, len(texts), logprobs=self._logprobs(lines, completion))
                     for line in lines:
@@ -198,6 +200,9 @@ class OllamaEngine(Engine):
             if _REPEATED in refusal.detail:
                 raise self._repetition() from None
             raise overflow(refusal.detail, self.window) or refusal from None
+        if last and last.done and not last.done_reason:  # Ollama's cloud gives none
+            is_at_limit = (last.eval_count or received) >= completion.max_tokens
+            last.done_reason = "length" if is_at_limit else "stop"
         yield self._end(last, recent)
 
     def _request(self, completion: Completion) -> Json:

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 
 from rawgate.core.errors import ConfigError
 from rawgate.core.vocabulary import Vocabulary
+from rawgate.counting.added import read_added_tokens
 from rawgate.counting.tally import Tally
 
 if TYPE_CHECKING:
@@ -53,7 +54,10 @@ class Tokenizer:
         try:
             loaded = tokenizers.Tokenizer.from_file(path)
             loaded.truncation = loaded.padding = None
-            return cls(Tally(loaded.compile(), frozenset()))
+            added = read_added_tokens(Path(path))
+            if any(token.depends_on_text_before for token in added):  # then turns cannot be counted one by one
+                added = []
+            return cls(Tally(loaded.compile(), frozenset(token.content for token in added)))
         except Exception as error:
             raise ConfigError(f"{path}: cannot be read as a tokenizer.json: {error}") from error
 

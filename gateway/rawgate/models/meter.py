@@ -1,18 +1,23 @@
 """Our own count of a prompt's tokens, and how far it can be trusted on this backend."""
 
 import asyncio
+import logging
+from collections import deque
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
+from statistics import median
 from typing import Self
 
-from rawgate.backends.base import Engine
+from rawgate.backends.base import Card, Engine
+from rawgate.core.errors import ConfigError
 from rawgate.core.offload import offload
 from rawgate.core.record import Counting
-from rawgate.core.vocabulary import Vocabulary
 from rawgate.counting.estimate import estimate
 from rawgate.counting.oddities import leeway, odd_samples, plain_samples
 from rawgate.counting.tokenizer import CALIBRATION, Tokenizer
+
+log = logging.getLogger(__name__)
 
 _SLACK = 16  # tokens
 _LEAST_SHARE = 0.7  # of an approximate count; ways of splitting differ by up to a fifth
@@ -21,6 +26,8 @@ _IMAGE, _PLACEHOLDER = 256, 10  # tokens
 _TELLING = 64  # tokens; on a shorter prompt, most ways of splitting agree
 _MOST_REFITS = 8  # each one compiles tokenizers
 _MOST_AGREED = 1024
+_RATIOS = 9  # the latest, whose median corrects an estimate
+_WELL_WITHIN = 0.8  # of the window
 
 
 @dataclass(frozen=True, slots=True)
@@ -28,18 +35,24 @@ class Count:
     tokens: int
     floor: int  # a backend that reports fewer has lost some
     counting: Counting
+    guess: int = 0  # the estimate before its correction, if the backend's count of this prompt may correct others
 
     @property
     def at_least(self) -> int:
         return self.tokens if self.counting == "exact" else self.floor
 
 
-async def build_tokenizer(vocabulary: Vocabulary | None, path: str | None) -> Tokenizer | None:
+async def build_tokenizer(card: Card, path: str | None) -> Tokenizer | None:
     if path:
         return await asyncio.to_thread(Tokenizer.from_file, Path(path))
-    if vocabulary is None:
+    if card.tokenizer_file:
+        try:
+            return await asyncio.to_thread(Tokenizer.from_file, card.tokenizer_file)
+        except ConfigError as error:  # the file is the backend's, and the model works without it
+            log.info("The backend's tokenizer is not used: %s", error)
+    if card.vocabulary is None:
         return None
-    return await asyncio.to_thread(Tokenizer.rebuild, vocabulary)
+    return await asyncio.to_thread(Tokenizer.rebuild, card.vocabulary)
 
 
 class Meter:
@@ -53,6 +66,7 @@ class Meter:
         self._is_off_on_odd_text = False
         self._agreed: set[int] = set()  # hashes of the samples that the backend counted as we do
         self._refits = _MOST_REFITS
+        self._ratios = deque[float](maxlen=_RATIOS)  # of the backend's counts to our guesses
 
     @classmethod
     async def open(cls, engine: Engine, tokenizer: Tokenizer | None) -> Self:
@@ -62,7 +76,9 @@ class Meter:
 
     def size(self, text: str) -> int:
         """Of a piece of text, without asking the backend."""
-        return self._tokenizer.count(text) if self._tokenizer else estimate(text)[0]
+        if self._tokenizer:
+            return self._tokenizer.count(text)
+        return round(estimate(text)[0] * max(self._ratio, 1))
 
     async def count(self, prompt: str, images: int = 0) -> Count:
         count = await self._count_text(prompt)
@@ -134,6 +150,15 @@ class Meter:
         if count.counting == "approximate" and count.tokens >= _TELLING:
             self._confirmed = True
 
+    def learn(self, count: Count, reported: int) -> None:
+        """Corrects later estimates by the backend's count of a prompt in which no loss was found."""
+        if count.guess >= _TELLING and not self._engine.omits_cached:
+            self._ratios.append(reported / count.guess)
+
+    @property
+    def _ratio(self) -> float:
+        return median(self._ratios) if self._ratios else 1
+
     async def recalibrate(self, prompt: str, count: Count, reported: int) -> bool:
         """After the counts differed. True if a way of splitting was found under which they agree."""
         if self._tokenizer is None or not self._refits:
@@ -163,8 +188,14 @@ class Meter:
         return await asyncio.to_thread(self._tokenizer.fit, text, reported - self._engine.adds_bos)
 
     async def _estimate(self, prompt: str) -> Count:
-        tokens, floor = await offload(len(prompt), partial(estimate, prompt))
-        return Count(tokens, floor - _SLACK, "estimate")
+        """The floor decides on loss, so it is never corrected."""
+        guess, floor = await offload(len(prompt), partial(estimate, prompt))
+        tokens = max(round(guess * self._ratio), floor)
+        highest = max(tokens, guess)
+        if highest > _WELL_WITHIN * self._engine.window:
+            # It may be cut, so it teaches nothing. And a ratio from other text must not make it seem to fit.
+            return Count(highest, floor - _SLACK, "estimate")
+        return Count(tokens, floor - _SLACK, "estimate", guess)
 
 
 def _within(tokens: int, counting: Counting) -> Count:

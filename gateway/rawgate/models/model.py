@@ -101,7 +101,7 @@ async def open_model(name: str, entry: ModelConfig, backend: Backend, card: Card
         rehearsal=await waiting(partial(_rehearsal, template)),
     )
     # A large vocabulary takes seconds, which pass while the backend loads the model.
-    building = asyncio.create_task(build_tokenizer(card.vocabulary, entry.tokenizer))
+    building = asyncio.create_task(build_tokenizer(card, entry.tokenizer))
     try:
         engine = await backend.open(card, plan)
     finally:

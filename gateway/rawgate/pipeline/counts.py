@@ -103,6 +103,7 @@ class Counts:
                 f"but the backend's count by {growth.theirs:,}, to {reported:,}."
             )
         else:
+            self._model.meter.learn(count, reported)
             return
         place = self._cut(prompt, reported, count.tokens) if attempt.purpose == "first" else None
         remedy = "The backend cut the prompt; run `rawgate doctor` against it."
