@@ -10,7 +10,7 @@ services:
   # It has no published port, because it checks no key.
   ollama:
     <<: *service
-    image: ollama/ollama:0.40.16
+    image: ollama/ollama:0.40.4
     environment:
       OLLAMA_NO_CLOUD: "1"
     volumes: ["ollama:/root/.ollama"]
