@@ -66,14 +66,16 @@ def test_mlx_is_given_the_schema(start):
 
 
 class Mlx(Current):
-    """It shows no vocabulary and no head counts, and enforces no window. A word is a token."""
+    """It shows no vocabulary, base name or head counts, and enforces only the trained length. A word is a token."""
 
-    def __init__(self, has_xgrammar=True, modelfile="", architecture="qwen3_5"):
+    def __init__(self, has_xgrammar=True, modelfile="", architecture="qwen3_5", name="m:latest"):
         super().__init__(FakeModel(format="safetensors"))
+        self.models = {name: self._lone}
         self.has_xgrammar = has_xgrammar
-        info = {"general.architecture": architecture, f"{architecture}.context_length": 262_144}
-        info["general.basename"] = "Qwen3-8B" if architecture == "qwen3" else ""
-        self.shown = {"details": {"format": "safetensors"}, "model_info": info, "modelfile": modelfile}
+        self.trained = 262_144
+        info = {"general.architecture": architecture, f"{architecture}.context_length": self.trained}
+        details = {"format": "safetensors", "family": architecture, "runner": "mlx"}
+        self.shown = {"details": details, "model_info": info, "modelfile": modelfile, "template": "{{ .Prompt }}"}
 
     def _show(self, body):
         return self.shown
@@ -83,7 +85,14 @@ class Mlx(Current):
         self.words = len(body["prompt"].split()) + 20
         if "format" in body and not self.has_xgrammar:
             return web.json_response({"error": "structured output is unavailable"}, status=501)
-        return await super()._generate(request)
+        if self.words >= self.trained:
+            error = f"input length ({self.words} tokens) exceeds the model's maximum context length"
+            return web.json_response({"error": f"{error} ({self.trained} tokens)"}, status=400)
+        first_window = dict(self.loaded)  # another `num_ctx` does not reload it
+        try:
+            return await super()._generate(request)
+        finally:
+            self.loaded |= first_window
 
     def _end(self, reason, counted, sent):
         return super()._end(reason, self.words, sent)
@@ -97,6 +106,18 @@ def test_an_mlx_model_with_no_head_counts_has_room_for_an_agent(start):
     gateway = start(Mlx())
     assert gateway.get("/v1/models").json()["data"][0]["max_model_len"] == 65_536
     assert gateway.chat(words(40_000)).text == "Done."
+
+
+def test_the_window_of_the_program_that_loaded_it_first_is_no_limit(start):
+    backend = Mlx()
+    backend.loaded["m:latest"] = 4096
+    assert start(backend).chat(words(9000)).text == "Done."
+
+
+def test_the_runners_own_refusal_of_a_long_prompt_is_an_overflow(start):
+    backend = Mlx()
+    backend.trained = 1000
+    assert start(backend).chat(words(1000)).code == "context_length_exceeded"
 
 
 def test_near_the_window_the_backends_count_takes_the_place_of_our_guess(start):
@@ -143,7 +164,8 @@ def test_a_runner_without_xgrammar_is_shown_the_schema_instead(start):
 
 
 def test_the_renderer_of_an_imported_qwen3_does_not_make_it_a_coder(start):
-    gateway = start(Mlx(modelfile="RENDERER qwen3-coder\nPARSER qwen3\n", architecture="qwen3"), family=None)
+    backend = Mlx(modelfile="RENDERER qwen3-coder\nPARSER qwen3\n", architecture="qwen3", name="qwen3:8b")
+    gateway = start(backend, family=None, model="qwen3:8b")
     gateway.backend.play("<think>\nEasy.\n</think>\n\nFour.")
     answer = gateway.chat()
     assert (answer.error, answer.reasoning, answer.text) == ({}, "Easy.", "Four.")
