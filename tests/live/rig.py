@@ -24,6 +24,7 @@ KINDS = ("ollama", "llama-server")
 class Ollama:
     program: Path
     url: str
+    store: Path  # the program writes safetensors there itself
 
     @property
     def version(self):
@@ -31,10 +32,10 @@ class Ollama:
         return tuple(int(number) for number in text.split("-")[0].split("."))
 
     def create(self, name, base, modelfile=""):
-        """Creates a model FROM `base`, which is a GGUF's path or a model's name, and returns its name."""
+        """Creates a model FROM `base`, which is a path or a model's name, and returns its name."""
         with tempfile.TemporaryDirectory() as folder:
             Path(folder, "Modelfile").write_text(f"FROM {base}\nPARAMETER num_thread {THREADS}\n{modelfile}\n")
-            settings = os.environ | {"OLLAMA_HOST": self.url, "HOME": folder}
+            settings = os.environ | {"OLLAMA_HOST": self.url, "OLLAMA_MODELS": str(self.store), "HOME": folder}
             done = subprocess.run([self.program, "create", name], cwd=folder, env=settings, capture_output=True)
         assert done.returncode == 0, done.stderr.decode()[-1000:]
         return name
@@ -61,7 +62,7 @@ class Served:
 def run_ollama(store, settings=None, program=None):
     program = Path(program or os.environ.get("RAWGATE_TEST_OLLAMA") or programs.ollama()).absolute()
     with servers.ollama(program, store, settings) as url:
-        yield Ollama(program, url)
+        yield Ollama(program, url, store)
 
 
 @contextmanager
