@@ -8,7 +8,8 @@ import openai
 import pytest
 from huggingface_hub import hf_hub_download
 
-from live.rig import Served, run_llama_server
+from live.rig import Served, run_llama_server, run_ollama
+from rawgate.commands.demo import programs
 from rawgate.commands.demo.weights import FILES, upload
 
 REPOSITORY, NAME, LIMIT = "sentence-transformers/all-MiniLM-L6-v2", "minilm:latest", 512
@@ -16,14 +17,19 @@ TEXTS = ["A cat sleeps on the sofa.", "A kitten naps on the couch.", "Interest r
 
 
 @pytest.fixture(scope="module")
-def minilm(ollama):
-    """Imports the model, and gives the path of its GGUF."""
-    with httpx.Client(base_url=ollama.url, timeout=300, trust_env=False) as direct:
+def minilm(ollama, tmp_path_factory):
+    """Imports the model, and gives the path of its GGUF. The demo's Ollama converts it, since 0.40 cannot."""
+    with (
+        run_ollama(tmp_path_factory.mktemp("converter"), program=programs.ollama()) as converter,
+        httpx.Client(base_url=converter.url, timeout=300, trust_env=False) as direct,
+    ):
         names = (*FILES, "modules.json", "1_Pooling/config.json")
         files = {name: upload(direct, Path(hf_hub_download(REPOSITORY, name))) for name in names}
         direct.post("/api/create", json={"model": NAME, "files": files, "stream": False}).raise_for_status()
         modelfile = direct.post("/api/show", json={"model": NAME}).json()["modelfile"]
-    return next(Path(line[5:]) for line in modelfile.splitlines() if line.startswith("FROM "))
+    gguf = next(Path(line[5:]) for line in modelfile.splitlines() if line.startswith("FROM "))
+    ollama.create(NAME, gguf)
+    return gguf
 
 
 @pytest.fixture(scope="module", params=["ollama", "llama-server", "completions"])

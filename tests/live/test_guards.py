@@ -47,14 +47,15 @@ def test_a_real_loop_is_stopped_within_600_tokens_or_14_cycles_of_its_start(smal
 
 def test_the_cache_estimate_matches_what_ollama_allocates(small):
     sizes = []
-    for window in (3072, 8192):  # at the usual window, these weights may be loaded under another test's name
+    # Above 4,096, Ollama 0.40 takes a larger batch, whose buffers are no part of the cache.
+    for window in (5120, 8192):  # at the usual window, these weights may be loaded under another test's name
         with small.gateway(context=window) as gateway:
             ask(gateway, "Hi", max_tokens=1)
         sizes += [model["size"] for model in call(small, "/api/ps")["models"] if model["name"] == small.model]
     info = call(small, "/api/show", {"model": small.model})["model_info"]
     cache = cache_of({key.removeprefix("llama."): value for key, value in info.items()})
-    print(f"estimated {cache.size(8192) - cache.size(3072)}, allocated {sizes[1] - sizes[0]}")
-    assert cache.size(8192) - cache.size(3072) == pytest.approx(sizes[1] - sizes[0], rel=0.1)
+    print(f"estimated {cache.size(8192) - cache.size(5120)}, allocated {sizes[1] - sizes[0]}")
+    assert cache.size(8192) - cache.size(5120) == pytest.approx(sizes[1] - sizes[0], rel=0.1)
 
 
 def test_ten_mixed_requests_load_the_model_once(small):
