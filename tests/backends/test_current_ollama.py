@@ -16,7 +16,7 @@ class Current(Backend):
         super().__init__(version="0.40.4", models={"m:latest": model or FakeModel()})
 
     def _end(self, reason, counted, sent):
-        return self._line(json.loads(super()._end(reason, counted, sent)) | {"prompt_eval_cached_count": 7})
+        return super()._end(reason, counted, sent) | {"prompt_eval_cached_count": 7}
 
 
 class TwoRunners(Current):
