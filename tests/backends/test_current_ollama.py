@@ -13,10 +13,10 @@ REPEATED = "prediction aborted, token repeat limit reached"
 
 class Current(Backend):
     def __init__(self, model=None):
-        super().__init__(version="0.40.16", models={"m:latest": model or FakeModel()})
+        super().__init__(version="0.40.4", models={"m:latest": model or FakeModel()})
 
     def _end(self, reason, counted, sent):
-        return self._line(json.loads(super()._end(reason, counted, sent)) | {"prompt_eval_cached_count": 7})
+        return super()._end(reason, counted, sent) | {"prompt_eval_cached_count": 7}
 
 
 class TwoRunners(Current):
@@ -49,6 +49,15 @@ def test_its_repetition_error_is_a_repetition_loop(start, output):
     assert gateway.chat().code == "repetition_loop"
 
 
+@pytest.mark.parametrize(("limit", "reason"), [(50, "stop"), (2, "length")])
+@pytest.mark.parametrize("last", [{"done": True}, {"done": True, "eval_count": 2}])
+def test_a_last_line_without_a_reason_ends_the_reply(start, last, limit, reason):
+    gateway = start(Current())
+    gateway.backend.play(Output("Done.", raw=json.dumps(last).encode()))
+    answer = gateway.chat(max_tokens=limit)
+    assert (answer.text, answer.finish) == ("Done.", reason)
+
+
 def test_mlx_is_given_the_schema(start):
     gateway = start(Current(FakeModel(format="safetensors")))
     gateway.backend.play('{"code": "P-7"}')
@@ -57,14 +66,16 @@ def test_mlx_is_given_the_schema(start):
 
 
 class Mlx(Current):
-    """It shows no vocabulary and no head counts, and enforces no window. A word is a token."""
+    """It shows no vocabulary, base name or head counts, and enforces only the trained length. A word is a token."""
 
-    def __init__(self, has_xgrammar=True, modelfile="", architecture="qwen3_5"):
+    def __init__(self, has_xgrammar=True, modelfile="", architecture="qwen3_5", name="m:latest"):
         super().__init__(FakeModel(format="safetensors"))
+        self.models = {name: self._lone}
         self.has_xgrammar = has_xgrammar
-        info = {"general.architecture": architecture, f"{architecture}.context_length": 262_144}
-        info["general.basename"] = "Qwen3-8B" if architecture == "qwen3" else ""
-        self.shown = {"details": {"format": "safetensors"}, "model_info": info, "modelfile": modelfile}
+        self.trained = 262_144
+        info = {"general.architecture": architecture, f"{architecture}.context_length": self.trained}
+        details = {"format": "safetensors", "family": architecture, "runner": "mlx"}
+        self.shown = {"details": details, "model_info": info, "modelfile": modelfile, "template": "{{ .Prompt }}"}
 
     def _show(self, body):
         return self.shown
@@ -74,7 +85,14 @@ class Mlx(Current):
         self.words = len(body["prompt"].split()) + 20
         if "format" in body and not self.has_xgrammar:
             return web.json_response({"error": "structured output is unavailable"}, status=501)
-        return await super()._generate(request)
+        if self.words >= self.trained:
+            error = f"input length ({self.words} tokens) exceeds the model's maximum context length"
+            return web.json_response({"error": f"{error} ({self.trained} tokens)"}, status=400)
+        first_window = dict(self.loaded)  # another `num_ctx` does not reload it
+        try:
+            return await super()._generate(request)
+        finally:
+            self.loaded |= first_window
 
     def _end(self, reason, counted, sent):
         return super()._end(reason, self.words, sent)
@@ -90,12 +108,42 @@ def test_an_mlx_model_with_no_head_counts_has_room_for_an_agent(start):
     assert gateway.chat(words(40_000)).text == "Done."
 
 
+def test_the_window_of_the_program_that_loaded_it_first_is_no_limit(start):
+    backend = Mlx()
+    backend.loaded["m:latest"] = 4096
+    assert start(backend).chat(words(9000)).text == "Done."
+
+
+def test_the_runners_own_refusal_of_a_long_prompt_is_an_overflow(start):
+    backend = Mlx()
+    backend.trained = 1000
+    assert start(backend).chat(words(1000)).code == "context_length_exceeded"
+
+
 def test_near_the_window_the_backends_count_takes_the_place_of_our_guess(start):
     gateway = start(Mlx(), family="qwen3", context=4096)
     gateway.backend.play(Output("<think>\nOne, two, three and four.\n</think>\n\nDone.", pace=0.001))
     assert gateway.chat(words(3700)).reasoning == "One, two, three and four."
     assert gateway.chat(words(4200)).code == "context_length_exceeded"
     assert len(gateway.backend.requests) == 1
+
+
+def expected(gateway, count):
+    return int(gateway.chat(words(count)).headers["x-rawgate-expected-tokens"])
+
+
+def test_an_estimate_follows_the_counts_that_were_reported(start):
+    gateway = start(Mlx())
+    assert expected(gateway, 1000) > 1300
+    assert expected(gateway, 2000) == pytest.approx(2020, rel=0.02)
+
+
+def test_a_prompt_that_was_cut_does_not_teach_the_estimate(start):
+    gateway = start(
+        Current(FakeModel(format="safetensors", info={"tokenizer.ggml.tokens": []})), on_context_loss="warn"
+    )
+    gateway.backend.play(Output(counted=100))
+    assert expected(gateway, 1000) == expected(gateway, 1000)
 
 
 def test_xgrammar_gets_no_length_of_a_string_and_the_answer_is_still_held_to_it(start):
@@ -116,7 +164,8 @@ def test_a_runner_without_xgrammar_is_shown_the_schema_instead(start):
 
 
 def test_the_renderer_of_an_imported_qwen3_does_not_make_it_a_coder(start):
-    gateway = start(Mlx(modelfile="RENDERER qwen3-coder\nPARSER qwen3\n", architecture="qwen3"), family=None)
+    backend = Mlx(modelfile="RENDERER qwen3-coder\nPARSER qwen3\n", architecture="qwen3", name="qwen3:8b")
+    gateway = start(backend, family=None, model="qwen3:8b")
     gateway.backend.play("<think>\nEasy.\n</think>\n\nFour.")
     answer = gateway.chat()
     assert (answer.error, answer.reasoning, answer.text) == ({}, "Easy.", "Four.")
