@@ -213,7 +213,7 @@ def come_back(gateway, logged, first, last, interleaved=True):
     [
         ("llama-server", {}, {"timings/cache_n": 10}, "-np"),
         ("ollama", {}, {"prompt_eval_cached_count": 0}, "OLLAMA_NUM_PARALLEL"),
-        ("ollama", {"prompt_eval_duration": 130 * 10**9}, {"prompt_eval_duration": 131 * 10**9}, "OLLAMA_NUM_PARALLEL"),
+        ("ollama", {"prompt_eval_duration": 130 * 10**9}, {"prompt_eval_duration": 131 * 10**9}, "MULTIUSER_CACHE"),
     ],
     ids=["llama-server", "ollama", "older ollama"],
 )

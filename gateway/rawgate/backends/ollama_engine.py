@@ -21,8 +21,6 @@ from rawgate.core.vocabulary import CONTROL
 _ALWAYS_PRINTED = frozenset({"<|start|>", "<|channel|>", "<|message|>", "<|constrain|>", "<|end|>"})
 _EQUAL_CHUNKS = 30  # what we have seen when Ollama silently ends a stream at 31
 _REPEATED = "token repeat limit reached"  # what later releases say instead
-_MORE_SLOTS = "start Ollama with `OLLAMA_NUM_PARALLEL=2` or more; each slot takes the memory of a whole window"
-_FIXED_CACHE = "run fewer or shorter conversations at once, since the MLX runner's cache of 8 GiB has no setting"
 _UNKNOWN_TOOL = re.compile(r"(?s)tool '.*' not found")
 
 
@@ -50,6 +48,15 @@ def stripped_markers(card: Card, markers: tuple[str, ...], version: tuple[int, .
     return card.vocabulary.of_type(CONTROL).intersection(markers) - _ALWAYS_PRINTED
 
 
+def _cache_remedy(card: Card, version: tuple[int, ...]) -> str:
+    if card.weights_format != "gguf":
+        return "run fewer or shorter conversations at once, since the MLX runner's cache of 8 GiB has no setting"
+    settings = "OLLAMA_NUM_PARALLEL=2"
+    if version < (0, 30):  # it would give any prompt that shares one token the same slot
+        settings += " OLLAMA_MULTIUSER_CACHE=1"
+    return f"start Ollama with `{settings}`; each further slot takes the memory of a whole window"
+
+
 class OllamaEngine(Engine):
     samplers = frozenset({"repeat_last_n", "typical_p", "num_keep"})
 
@@ -63,7 +70,7 @@ class OllamaEngine(Engine):
         self.bounds_strings = card.weights_format == "gguf"
         self.omits_cached = version == (0, 30, 0)
         self.keeps_checkpoints = version >= (0, 30)
-        self.cache_remedy = _MORE_SLOTS if card.weights_format == "gguf" else _FIXED_CACHE
+        self.cache_remedy = _cache_remedy(card, version)
         self.stripped = stripped_markers(card, plan.markers, version)
         self.erases_control = bool(stripped_markers(card, plan.delimiters, version))
         self._options: Json = {"repeat_penalty": 1.0}
