@@ -7,7 +7,7 @@ listen: 127.0.0.1:11500
 
 # api_keys:
 #   - {name: rag-team, key: "${RAG_KEY}"}                 # may only use models
-#   - {name: on-call, key: "${OPS_KEY}", role: operator}  # also the status page, metrics and approvals
+#   - {name: on-call, key: "${OPS_KEY}", role: operator}  # also the status page, metrics, approvals and review
 
 # audit_log: audit.jsonl          # prompts and outputs, for `rawgate audit` and `rawgate replay`
 # traces: http://127.0.0.1:4318   # an OpenTelemetry collector

@@ -50,6 +50,10 @@ class Tab:
         for kind in ("mousePressed", "mouseReleased"):
             self.send("Input.dispatchMouseEvent", type=kind, button="left", clickCount=1, **point)
 
+    def press(self, key, **more):
+        self.send("Input.dispatchKeyEvent", type="keyDown", key=key, text=key if len(key) == 1 else "", **more)
+        self.send("Input.dispatchKeyEvent", type="keyUp", key=key)
+
     def open(self, url):
         self.send("Page.navigate", url=url)
         self.until("location.protocol == 'http:' && document.readyState == 'complete'")

@@ -4,12 +4,15 @@ import re
 from datetime import datetime
 from typing import Annotated, Any
 
+import msgspec
 from msgspec import Meta, Struct
 
 from rawgate.audit.marks import Mark
 from rawgate.core.request import Json
+from rawgate.telemetry.audit import VERSION
+from rawgate.telemetry.recent import alarm_of
+from rawgate.telemetry.summary import UNFAILED
 
-_UNFAILED = ("ok", "disconnected")
 _ABOUT_A_TOOL = ("invalid_tool_call", "tool_loop", "call_missing", "call_out_of_order", "call_refused", "call_denied")
 _NAME = re.compile(r"[\w-]+(?:[.:/][\w-]+)*")
 
@@ -30,6 +33,9 @@ class Message(Struct):
     role: str = "assistant"
     content: str | list[Json] | None = None
     tool_calls: list[Named] | None = None
+    reasoning: str | None = None
+    tool_call_id: str | None = None
+    name: str | None = None
 
     @property
     def calls(self) -> list[Function]:
@@ -107,7 +113,7 @@ class Entry(Struct):
     def failures(self) -> list[str]:
         """An error's code. A loss or an invalid call that the config let through is a failure too."""
         record = self.record
-        if record.outcome not in _UNFAILED:
+        if record.outcome not in UNFAILED:
             return [record.outcome]
         kinds = []
         if record.losses:
@@ -115,6 +121,12 @@ class Entry(Struct):
         if "passed_invalid" in record.calls:
             kinds.append("invalid_call_passed")
         return kinds
+
+    @property
+    def alarm(self) -> str:
+        """Its kind, as on the status page. Empty if there is none."""
+        record = self.record
+        return alarm_of(record.outcome, record.losses, record.calls, record.guards)
 
     @property
     def called_tools(self) -> list[str]:
@@ -138,3 +150,15 @@ class Entry(Struct):
     def _offered_in(self, text: str) -> list[str]:
         offered = {tool.function.name for tool in self.request.tools} if self.request else set()
         return [name for name in dict.fromkeys(_NAME.findall(text)) if name in offered]
+
+
+def typed_entry(stored: Json | None) -> Entry:
+    """Raises ValueError, with the reason, for a line that holds no entry of this version."""
+    if stored is None:
+        raise ValueError("it is torn, or no entry")
+    if stored.get("version") != VERSION:
+        raise ValueError(f"only version {VERSION} of the audit log can be read")
+    try:
+        return msgspec.convert(stored | {"stored": stored}, Entry)
+    except msgspec.ValidationError as error:
+        raise ValueError(str(error)) from None

@@ -22,14 +22,15 @@ class Line:
 
 def read_lines(path: Path, *, missing_ok: bool = False) -> Iterator[Line]:
     """Oldest first. All files are opened at once, so that a rotation during the reading hides nothing."""
-    with _reading(path), ExitStack() as stack:
+    with reading(path), ExitStack() as stack:
         for file in _open_all(path, missing_ok, stack):
             for number, entry in _numbered(file):
                 yield Line(f"{file.name}, line {number}", entry)
 
 
 @contextmanager
-def _reading(path: Path) -> Iterator[None]:
+def reading(path: Path) -> Iterator[None]:
+    """Turns a failure to read into a ConfigError that names the file."""
     try:
         yield
     except OSError as error:
@@ -39,22 +40,27 @@ def _reading(path: Path) -> Iterator[None]:
 def _numbered(file: BinaryIO) -> Iterator[tuple[int, Json | None]]:
     for number, line in enumerate(file, 1):
         if line.strip():
-            yield number, _entry(line)
+            yield number, entry_in(line)
 
 
-def _open_all(path: Path, missing_ok: bool, stack: ExitStack) -> list[BinaryIO]:
+def rotated_files(path: Path) -> list[Path]:
+    """Oldest first."""
     rotated = {}
     with suppress(OSError):  # a folder that cannot be listed may still hold a file that can be read
         for other in path.parent.iterdir():
             if other.stem == path.name and re.fullmatch(r"\.[0-9]+", other.suffix):
                 rotated[int(other.suffix[1:])] = other
-    paths = [rotated[number] for number in sorted(rotated, reverse=True)]
-    if path.exists() or not (rotated or missing_ok):
+    return [rotated[number] for number in sorted(rotated, reverse=True)]
+
+
+def _open_all(path: Path, missing_ok: bool, stack: ExitStack) -> list[BinaryIO]:
+    paths = rotated_files(path)
+    if path.exists() or not (paths or missing_ok):
         paths.append(path)
     return [stack.enter_context(each.open("rb")) for each in paths]
 
 
-def _entry(line: bytes) -> Json | None:
+def entry_in(line: bytes) -> Json | None:
     """Earlier releases wrote the entry that followed a torn one on the same line."""
     starts = [found.start() for found in _ENTRY_START.finditer(line, 1)]
     for start in (0, *starts):

@@ -1,5 +1,6 @@
 """People's verdicts on turns, in a file beside the audit log that is only appended to and never rotated."""
 
+from codecs import BOM_UTF8
 from collections.abc import Iterator, Sequence
 from datetime import UTC, datetime
 from pathlib import Path
@@ -74,17 +75,19 @@ def read_marks(log: Path) -> Iterator[tuple[int, Mark | None]]:
     """By line, oldest first. None stands for a line that is torn."""
     path = marks_path(log)
     try:
-        lines = path.read_bytes().removeprefix(b"\xef\xbb\xbf").splitlines()
+        lines = path.read_bytes().splitlines()
     except FileNotFoundError:
         return
     except OSError as error:
         raise ConfigError(f"{path}: cannot be read: {error.strerror}.") from None
     for number, line in enumerate(lines, 1):
         if line.strip():
-            yield number, _mark(line, f"{path}, line {number}")
+            yield number, mark_in(line, f"{path}, line {number}")
 
 
-def _mark(line: bytes, place: str) -> Mark | None:
+def mark_in(line: bytes, place: str) -> Mark | None:
+    """None for a line that is torn."""
+    line = line.removeprefix(BOM_UTF8)
     try:
         if msgspec.json.decode(line, type=_Versioned).version != VERSION:
             raise ConfigError(f"{place}: only version {VERSION} of marks can be read. Upgrade rawgate.")

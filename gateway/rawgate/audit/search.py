@@ -8,14 +8,11 @@ from datetime import UTC, datetime, timedelta
 from pathlib import Path
 from typing import Any
 
-import msgspec
-
-from rawgate.audit.entry import Entry
+from rawgate.audit.entry import Entry, typed_entry
 from rawgate.audit.lines import Line, read_lines
 from rawgate.audit.marks import Mark, marks_path, read_marks
 from rawgate.audit.turns import Turn, Turns
 from rawgate.core.errors import ConfigError
-from rawgate.telemetry.audit import VERSION
 
 _UNITS = {"s": "seconds", "m": "minutes", "h": "hours", "d": "days", "w": "weeks"}
 
@@ -108,20 +105,13 @@ class Search:
         return marks
 
     def _typed(self, line: Line) -> Entry | None:
-        if line.entry is None:
-            problem = "it is torn, or no entry"
-        elif line.entry.get("version") != VERSION:
-            problem = f"only version {VERSION} of the audit log can be read"
-        else:
-            try:
-                entry = msgspec.convert(line.entry | {"stored": line.entry}, Entry)
-            except (msgspec.ValidationError, UnicodeError) as error:
-                problem = str(error)
-            else:
-                self.read += 1
-                return entry
-        self._skip(line.place, problem)
-        return None
+        try:
+            entry = typed_entry(line.entry)
+        except ValueError as error:
+            self._skip(line.place, str(error))
+            return None
+        self.read += 1
+        return entry
 
     def _skip(self, place: str, problem: str) -> None:
         self.skipped += 1

@@ -57,6 +57,10 @@ class NothingWaits(GatewayError):
     status, code = 404, "approval_not_found"
 
 
+class NotInAuditLog(GatewayError):
+    status, code = 404, "not_in_audit_log"
+
+
 class RequestTimeout(GatewayError):
     status, code = 408, "request_timeout"
     headers = (("connection", "close"),)

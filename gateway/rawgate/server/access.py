@@ -42,8 +42,13 @@ class Caller:
             raise Forbidden(
                 f"The key `{self.name}` may only use models, under /v1 and /api. This route needs `role: operator`."
             )
-        if self.role == "approver" and section not in ("", "approvals"):
-            raise Forbidden("The approver's link opens only the status page and /approvals.")
+        if self.role == "approver" and section not in ("", "approvals", "review"):
+            raise Forbidden("The approver's link opens only the status page, /approvals and /review.")
+
+    @property
+    def may_review(self) -> bool:
+        """Agents call with a plain key or with none, so neither opens other people's conversations."""
+        return self.role in ("operator", "approver")
 
     def objection(self, requester: frozenset[str | bytes]) -> str:
         """Why this caller may not decide on a call of `requester`. Empty if it may."""
@@ -76,8 +81,8 @@ class Access:
         self._named = [_host(name) for name in allowed_hosts]
 
     def check(self, method: str, path: str, headers: dict[bytes, bytes]) -> Caller:
-        # A browser sends a remembered password along with any page's form. Approvals guard against that themselves.
-        takes_password = method in ("GET", "HEAD") or path.startswith("/approvals/")
+        # A browser sends a remembered password along with any page's form. These routes guard against that.
+        takes_password = method in ("GET", "HEAD") or path.startswith(("/approvals/", "/review/"))
         caller = self._caller(_offered(headers, takes_password))
         if caller.name:
             return caller

@@ -12,6 +12,7 @@ from msgspec import structs
 from starlette.routing import Router
 from starlette.types import ASGIApp, Receive, Scope, Send
 
+from rawgate.audit.index import TurnIndex
 from rawgate.config import AuditConfig, Config
 from rawgate.core import heap
 from rawgate.core.errors import ConfigError
@@ -75,7 +76,8 @@ class Gateway:
         self.report: Callable[[Catalog], Coroutine[None, None, None]] | None = None  # runs beside the first requests
         self._first = config
         self._url = ""
-        self._lasting = Lasting(telemetry, Bodies(config.limits))
+        turns = TurnIndex(telemetry.audit_path) if telemetry.audit_path else None
+        self._lasting = Lasting(telemetry, Bodies(config.limits), turns)
         self._current = _Edition(Catalog(config), self._lasting)
         self._open = {self._current}
         self._reloading = asyncio.Lock()

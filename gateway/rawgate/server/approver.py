@@ -1,4 +1,4 @@
-"""The approver that a gateway makes for itself, so that consent needs no set-up."""
+"""The approver that a gateway makes for itself, so that consent and the review page need no set-up."""
 
 import logging
 import re
@@ -16,27 +16,37 @@ LINK = re.compile(r"/approver/(?P<secret>[^/]+)(?P<path>/.*)")
 class Approver:
     def __init__(self) -> None:
         self._secret = secrets.token_urlsafe(32)
-        self._was_shown = False
+        self._shown: set[str] = set()
 
     def secret(self, config: Config) -> str | None:
         """None where the config names an approver of its own."""
         return None if _names_approver(config) else self._secret
 
     def show_link(self, config: Config, url: str) -> None:
-        """Prints the link once, if the config needs it. It goes to standard output, since others may read the log."""
+        """Prints the link once for each use that needs it. It goes to standard output: others may read the log."""
+        link = f"{url}/approver/{self._secret}/"
         holds_calls = any(entry.approve for entry in (config.defaults, *config.models.values()))
-        if self._was_shown or not holds_calls or _names_approver(config):
+        if holds_calls and not _names_approver(config):
+            self._show(f"Approve calls at {link}")
+        if config.audit_log and config.audit_log.path and not _has_operator(config):
+            self._show(f"Review conversations at {link}review")
+
+    def _show(self, words: str) -> None:
+        if words in self._shown:
             return
         try:
-            print(f"Approve calls at {url}/approver/{self._secret}/ (keep this link from the agent)", flush=True)
+            print(f"{words} (keep this link from the agent)", flush=True)
         except OSError as error:
             log.error("The approver's link cannot be printed: %s. Add a key with `role: operator`.", error.strerror)
         else:
-            self._was_shown = True
+            self._shown.add(words)
+
+
+def _has_operator(config: Config) -> bool:
+    return any(isinstance(key, NamedKey) and key.role == "operator" for key in config.api_keys)
 
 
 def _names_approver(config: Config) -> bool:
     """Whether there is an operator, and someone else whose calls it can decide on."""
-    has_operator = any(isinstance(key, NamedKey) and key.role == "operator" for key in config.api_keys)
     owners = {key.name if isinstance(key, NamedKey) else key for key in config.api_keys}
-    return has_operator and len(owners) > 1
+    return _has_operator(config) and len(owners) > 1

@@ -14,7 +14,7 @@ from rawgate.protocols.base import Exchange
 from rawgate.server.endpoint import Endpoint
 from rawgate.server.gate import Gate
 from rawgate.server.lasting import Lasting
-from rawgate.server.routes import approvals, generating, listing, monitoring, ollama
+from rawgate.server.routes import approvals, generating, listing, monitoring, ollama, review
 from rawgate.server.routes.shared import JsonReply
 
 
@@ -25,6 +25,7 @@ def assemble(catalog: Catalog, lasting: Lasting) -> ASGIApp:
         *working,
         *ollama.routes(catalog, lasting.bodies),
         *approvals.routes(lasting),
+        *review.routes(lasting),
         *monitoring.routes(catalog, lasting),
     ]
     endpoints = {route.path: route.endpoint for route in working if isinstance(route.endpoint, Endpoint)}

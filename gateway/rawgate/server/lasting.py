@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, field
 
+from rawgate.audit.index import TurnIndex
 from rawgate.config import Config
 from rawgate.pipeline.approvals import Approvals
 from rawgate.pipeline.reasoning import ReasoningStore
@@ -15,6 +16,7 @@ from rawgate.telemetry.hub import Telemetry
 class Lasting:
     telemetry: Telemetry
     bodies: Bodies
+    turns: TurnIndex | None = None  # of the audit log, where that is on
     approvals: Approvals = field(default_factory=Approvals)
     reasoning: ReasoningStore = field(default_factory=ReasoningStore)
     approver: Approver = field(default_factory=Approver)

@@ -40,6 +40,7 @@ class Telemetry:
         audit_keep: int,
         tracing: Tracing | None = None,
     ) -> None:
+        self.audit_path = audit_path
         self._audit = AuditLog(audit_path, audit_bytes, audit_keep) if audit_path else None
         self.shows_text = capture  # the audit log alone puts no private text on the status page
         self.captures = capture or self._audit is not None or tracing is not None

@@ -3,12 +3,12 @@
 import sys
 import time
 from collections import Counter, deque
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from operator import attrgetter
 
 from msgspec import Struct
 
-from rawgate.telemetry.summary import Summary, shorten
+from rawgate.telemetry.summary import UNFAILED, Summary, shorten
 
 REQUESTS = 5000
 REQUEST_BYTES = 32 * 2**20
@@ -23,7 +23,7 @@ _ITEM_BYTES = 250
 # The caller's affair, and the caller has been told.
 _CALLERS_ERRORS = ("invalid_request", "invalid_api_key", "forbidden", "model_not_found", "request_too_large")
 # Settings that do what they were set to do.
-_ROUTINE_GUARDS = (
+ROUTINE_GUARDS = (
     "greedy_thinking", "reasoning_budget", "tool_allow_list", "memory_budget", "max_steps", "must_call", "requires",
     "approval", "unsure_call",
 )  # fmt: skip
@@ -63,7 +63,8 @@ class Recent:
     def add(self, summary: Summary, transcript: Sequence[tuple[str, str]], full_error: str = "") -> None:
         texts = [(shorten(sent, CHARACTERS), shorten(got, CHARACTERS)) for sent, got in transcript[:GENERATIONS]]
         error = shorten(full_error, CHARACTERS)
-        row = Row(summary, texts, error, time.time(), _alarm_in(summary), _size(summary, texts) + len(error))
+        alarm = alarm_of(summary.outcome, summary.losses, summary.calls, summary.guards)
+        row = Row(summary, texts, error, time.time(), alarm, _size(summary, texts) + len(error))
         self.total += 1
         self._requests.add(row)
         if summary.prefix_break:
@@ -80,16 +81,16 @@ class Recent:
         return sorted(kept.values(), key=attrgetter("ended_at"), reverse=True)
 
 
-def _alarm_in(summary: Summary) -> str:
-    """A word from a closed set, or none."""
-    if summary.losses:
+def alarm_of(outcome: str, losses: Collection[str], calls: Collection[str], guards: Iterable[str]) -> str:
+    """The kind of a request's alarm: a word from a closed set, or none."""
+    if losses:
         return LOST
-    if summary.failed:
-        return "" if summary.outcome in _CALLERS_ERRORS else summary.outcome
-    if "passed_invalid" in summary.calls:
+    if outcome not in UNFAILED:
+        return "" if outcome in _CALLERS_ERRORS else outcome
+    if "passed_invalid" in calls:
         return "passed_invalid"
-    for guard in summary.guards:
-        if guard not in _ROUTINE_GUARDS:
+    for guard in guards:
+        if guard not in ROUTINE_GUARDS:
             return guard
     return ""
 

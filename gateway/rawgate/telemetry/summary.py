@@ -9,7 +9,7 @@ from msgspec import Struct
 from rawgate.core.record import CallOutcome, Counting, Decision, Generation, Mending, Place, PrefixBreak, Record
 
 _DETAIL_CHARACTERS = 500  # details quote ids and names, whose length the caller chooses
-_UNFAILED = ("ok", "disconnected")
+UNFAILED = ("ok", "disconnected")
 
 
 class Summary(Struct, frozen=True, kw_only=True):
@@ -59,7 +59,7 @@ class Summary(Struct, frozen=True, kw_only=True):
 
     @property
     def failed(self) -> bool:
-        return self.outcome not in _UNFAILED
+        return self.outcome not in UNFAILED
 
     @property
     def troubled(self) -> bool:
@@ -68,7 +68,7 @@ class Summary(Struct, frozen=True, kw_only=True):
 
 def summarise(record: Record) -> Summary:
     expected, reported, first_token = record.expected_tokens, record.reported_tokens, record.first_token_seconds
-    is_troubled = record.losses or record.trips.keys() - {"unsure_call"} or record.outcome not in _UNFAILED
+    is_troubled = record.losses or record.trips.keys() - {"unsure_call"} or record.outcome not in UNFAILED
     return Summary(
         time=datetime.fromtimestamp(record.began_at, UTC),
         level="warning" if is_troubled else "info",

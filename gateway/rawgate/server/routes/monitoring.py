@@ -18,7 +18,7 @@ from rawgate.models.upstream import Upstream
 from rawgate.server.access import caller_of
 from rawgate.server.lasting import Lasting
 from rawgate.server.routes.shared import rows_of
-from rawgate.server.status import HEADERS, ModelRow, Snapshot, render
+from rawgate.server.status import PAGE, ModelRow, Snapshot, render
 from rawgate.server.status.search import Search
 from rawgate.telemetry.hub import Telemetry
 from rawgate.telemetry.metrics import CONTENT_TYPE
@@ -42,12 +42,13 @@ def routes(catalog: Catalog, lasting: Lasting) -> list[Route]:
         search = Search.of(request.query_params)
         states, models = await asyncio.gather(catalog.states(), table.rows())
         recent = telemetry.recent
+        viewer = caller_of(request.scope)
         snapshot = Snapshot(
             now=time.time(),
             since=_moment(request, "since"),
             before=_moment(request, "before"),
             search=search,
-            viewer=caller_of(request.scope),
+            viewer=viewer,
             backends=[(name, catalog.config.backends[name].url, state) for name, state in states.items()],
             models=models,
             waiting=lasting.approvals.waiting(),
@@ -58,8 +59,9 @@ def routes(catalog: Catalog, lasting: Lasting) -> list[Route]:
             in_flight=list(telemetry.in_flight.values()),
             reload_error=telemetry.reload_error,
             shows_text=telemetry.shows_text,
+            links_review=lasting.turns is not None and viewer.may_review,
         )
-        return HTMLResponse(await asyncio.to_thread(render, snapshot), headers=HEADERS)
+        return HTMLResponse(await asyncio.to_thread(render, snapshot), headers=PAGE.headers)
 
     return [Route("/metrics", metrics), Route("/", page)]
 

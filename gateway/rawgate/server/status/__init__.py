@@ -1,20 +1,15 @@
-"""Renders the status page. Its style and script are inline, and its policy allows nothing but those two."""
+"""Renders the status page."""
 
-import base64
-import hashlib
 from collections import Counter
 from dataclasses import dataclass
-from functools import cache
-from importlib.resources import files
-
-import jinja2
 
 from rawgate.pipeline.approvals import Waiting
 from rawgate.server.access import Caller
-from rawgate.server.status import wording
-from rawgate.server.status.search import Search, leading_alarms, outcomes_of, trace_id
-from rawgate.telemetry.recent import LOST, Row
+from rawgate.server.status.pages import Page
+from rawgate.server.status.search import Search, leading_alarms, outcomes_of
+from rawgate.telemetry.recent import Row
 
+PAGE = Page("page.html", ["page.css"], "refresh.js")
 PAGE_ROWS = 50
 _CHARTED = 200  # steps
 
@@ -50,6 +45,7 @@ class Snapshot:
     in_flight: list[str]  # each request's model
     reload_error: str
     shows_text: bool
+    links_review: bool
 
 
 def render(snapshot: Snapshot) -> str:
@@ -68,37 +64,4 @@ def render(snapshot: Snapshot) -> str:
         "model_names": {row.summary.model for row in rows},
         "outcomes": {word for row in rows for word in outcomes_of(row)},
     }
-    return _environment().get_template("page.html").render(vars(snapshot) | view)
-
-
-@cache  # compiling the templates would slow every start
-def _environment() -> jinja2.Environment:
-    environment = jinja2.Environment(
-        loader=jinja2.FunctionLoader(_read), autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True
-    )
-    for write in (wording.visible, wording.indented, wording.number, wording.duration, wording.percent, wording.date):
-        environment.filters[write.__name__] = write
-    environment.globals.update(style=_STYLE, script=_SCRIPT, link=Search().link, trace_id=trace_id, LOST=LOST)
-    return environment
-
-
-def _read(name: str) -> str:
-    return files(__name__).joinpath(name).read_text("utf-8")
-
-
-def _allow(source: str) -> str:
-    return f"'sha256-{base64.b64encode(hashlib.sha256(source.encode()).digest()).decode()}'"
-
-
-_STYLE = _read("page.css")
-_SCRIPT = _read("refresh.js")
-
-HEADERS = {
-    "content-security-policy": (
-        f"default-src 'none'; style-src {_allow(_STYLE)}; script-src {_allow(_SCRIPT)}; connect-src 'self'; "
-        "img-src data:; base-uri 'none'; form-action 'self'; frame-ancestors 'none'"
-    ),
-    "cache-control": "no-store",
-    "referrer-policy": "no-referrer",
-    "x-content-type-options": "nosniff",
-}
+    return PAGE.render(vars(snapshot) | view)

@@ -23,7 +23,10 @@ def visible(text: object) -> str:
 
 def indented(arguments: str) -> str:
     """Only the space between values changes, so that numbers and escapes stay as the tool will get them."""
-    return msgspec.json.format(arguments, indent=2)
+    try:
+        return msgspec.json.format(arguments, indent=2)
+    except (msgspec.DecodeError, RecursionError):  # an invalid call that was passed on
+        return arguments
 
 
 def number(value: int | None) -> str:
