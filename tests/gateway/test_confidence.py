@@ -27,7 +27,9 @@ def test_a_sure_call_is_delivered_and_its_probability_logged(start, kind, stream
     gateway = start(Backend(kind), min_call_probability=0.9)
     gateway.backend.play(call(0.95))
     assert gateway.chat(tools=TOOLS, stream=stream).calls == [TRACK]
-    [line] = eventually(lambda: [record for record in caplog.records if record.name == "rawgate.requests"], "a log line")
+    [line] = eventually(
+        lambda: [record for record in caplog.records if record.name == "rawgate.requests"], "a log line"
+    )
     assert json.loads(line.message)["call_probability"] == pytest.approx(0.95)
 
 

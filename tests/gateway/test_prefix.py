@@ -213,12 +213,12 @@ def come_back(gateway, logged, first, last, interleaved=True):
     [
         ("llama-server", {}, {"timings/cache_n": 10}, "-np"),
         ("ollama", {}, {"prompt_eval_cached_count": 0}, "OLLAMA_NUM_PARALLEL"),
-        ("ollama", {"prompt_eval_duration": 130 * 10**9}, {"prompt_eval_duration": 131 * 10**9}, "MULTIUSER_CACHE"),
+        ("ollama", {"prompt_eval_duration": 130 * 10**9}, {"prompt_eval_duration": 131 * 10**9}, "upgrade Ollama"),
     ],
     ids=["llama-server", "ollama", "older ollama"],
 )
 def test_an_evicted_prefix_is_reported_with_its_cost_and_remedy(start, logged, kind, first, last, setting):
-    gateway = start(Backend(kind, window=65_536))
+    gateway = start(Backend(kind, "0.24.0" if "prompt_eval_duration" in last else "0.40.4", window=65_536))
     notice = come_back(gateway, logged, first, last)["notices"]["cache_evicted"]
     tokens = int(re.search(r"about ([\d,]+) tokens", notice)[1].replace(",", ""))
     assert abs(tokens - count_tokens(gateway.backend.prompts[0])) < 400 < tokens / 4

@@ -51,10 +51,9 @@ def stripped_markers(card: Card, markers: tuple[str, ...], version: tuple[int, .
 def _cache_remedy(card: Card, version: tuple[int, ...]) -> str:
     if card.weights_format != "gguf":
         return "run fewer or shorter conversations at once, since the MLX runner's cache of 8 GiB has no setting"
-    settings = "OLLAMA_NUM_PARALLEL=2"
-    if version < (0, 30):  # it would give any prompt that shares one token the same slot
-        settings += " OLLAMA_MULTIUSER_CACHE=1"
-    return f"start Ollama with `{settings}`; each further slot takes the memory of a whole window"
+    if version < (0, 30):  # on 0.24, `OLLAMA_NUM_PARALLEL` does not help, nor does `OLLAMA_MULTIUSER_CACHE`
+        return "upgrade Ollama, whose current releases keep other conversations in RAM"
+    return "start Ollama with `OLLAMA_NUM_PARALLEL=2` or more; each slot takes the memory of a whole window"
 
 
 class OllamaEngine(Engine):

@@ -163,7 +163,7 @@ class NamedKey(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     key: Key
     """The secret, usually as `${NAME}`."""
     role: Literal["client", "operator"] = "client"
-    """A `client` may only use models. An `operator` also gets the status page, metrics and approvals."""
+    """A `client` may only use models. An `operator` also gets the status and review pages, metrics and approvals."""
 
 
 class AuditConfig(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):

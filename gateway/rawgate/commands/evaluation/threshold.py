@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from itertools import pairwise
 from typing import NamedTuple
 
+_MOST_LOST = 0.25  # of the right calls; on tasks that mostly want none, never calling would score best
 _SUREST = 1 - 1e-7  # servers reckon in 32 bits
 
 
@@ -19,10 +20,14 @@ class Weighed(NamedTuple):
 def best_threshold(tasks: Sequence[Weighed]) -> float | None:
     """The lowest of those that pass the most, or None if none gains. It lies midway between two tasks in log-odds."""
     odds = sorted({_log_odds(task.probability) for task in tasks})
+    may_lose = _MOST_LOST * sum(task.with_call for task in tasks)
     best = None
     most = 0.0
     for below, above in pairwise([*odds, _log_odds(1)]):
-        gain = sum(task.in_words - task.with_call for task in tasks if _log_odds(task.probability) <= below)
+        changes = [task.in_words - task.with_call for task in tasks if _log_odds(task.probability) <= below]
+        if -sum(min(change, 0) for change in changes) > may_lose:
+            break
+        gain = sum(changes)
         if gain > most and below < above:
             best = _shortest_between(below, above)
             most = gain
