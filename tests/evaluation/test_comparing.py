@@ -54,6 +54,10 @@ def test_an_edited_task_is_no_evidence(compare):
     assert done.status == 0 and "9 more are left out" in done.out
 
 
+def test_a_change_of_settings_is_what_is_compared(compare):
+    assert compare(12, 0, [task | {"request": {"temperature": 1}} for task in TASKS]).status == 1
+
+
 def test_a_baseline_of_other_tasks_is_refused_before_the_run(compare, server):
     done = compare(12, 12, [TASKS[0] | {"id": "new"}])
     assert (done.status, len(server.requests)) == (2, 12)

@@ -64,9 +64,10 @@ class Task(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
         return hashlib.sha256(msgspec.json.encode(inputs)).hexdigest()[:16]
 
     @property
-    def whole_digest(self) -> str:
-        """Covers `expect` too, and so all that can change a score."""
-        return hashlib.sha256(self.digest.encode() + msgspec.json.encode(self.expect)).hexdigest()[:16]
+    def goal_digest(self) -> str:
+        """Covers what is asked and expected. Runs that are compared may differ in tools, system text and settings."""
+        asked = [message for message in self.messages if message.get("role") not in ("system", "developer")]
+        return hashlib.sha256(msgspec.json.encode((asked, self.expect))).hexdigest()[:16]
 
     @property
     def example(self) -> Example | None:

@@ -48,9 +48,7 @@ def read_baseline(path: Path, tasks: Sequence[Task]) -> Baseline:
     if report.version != VERSION:
         raise ConfigError(f"--against: {path} has version {report.version}, and only {VERSION} can be read.")
     ran = {task for model in report.models for task in model.passes}
-    if not any(
-        task.id in ran and report.digests.get(task.id, task.whole_digest) == task.whole_digest for task in tasks
-    ):
+    if not any(task.id in ran and report.digests.get(task.id, task.goal_digest) == task.goal_digest for task in tasks):
         raise ConfigError(f"--against: {path} has none of this suite's tasks as they are now. Make the baseline again.")
     return Baseline(path.name, report)
 

@@ -86,7 +86,7 @@ class Report(Struct, frozen=True):
     k: int
     tasks: int
     models: list[ModelReport]
-    digests: dict[str, str] = {}  # of each task with its expectations
+    digests: dict[str, str] = {}  # of each task's question and expectations
     comparisons: list[Comparison] = []
 
     def label(self, model: ModelReport) -> str:
@@ -100,7 +100,7 @@ class _Trial(NamedTuple):
 
 def build(plan: Plan, saved: Mapping[Key, Transcript], stopped: Mapping[Target, str]) -> Report:
     models = [_model(target, plan, saved, stopped.get(target)) for target in plan.targets]
-    digests = {task.id: task.whole_digest for task in plan.tasks}
+    digests = {task.id: task.goal_digest for task in plan.tasks}
     return Report(VERSION, plan.suite, plan.targets[0].url, plan.k, len(plan.tasks), models, digests)
 
 
