@@ -7,7 +7,7 @@ import sys
 
 import pytest
 
-from rawgate.core.errors import ConfigError
+from rawgate.core.errors import ConfigError, Interrupted
 from rawgate.core.request import Message, Request
 from rawgate.families.spec import Family
 from rawgate.prompt import isolation
@@ -153,3 +153,22 @@ isolation.render(program, {{}})
         assert parent.wait() == -signal.SIGALRM
         assert select.select([parent.stdout], [], [], 20)[0]
         assert os.read(parent.stdout.fileno(), 1) == b""
+
+
+def test_a_worker_that_is_killed_is_replaced_and_the_template_is_not_blamed(monkeypatch):
+    template = third_party(on_request(""))
+    take = isolation._take
+    kills = [1]
+
+    def doomed():
+        process = take()
+        if kills[0]:
+            kills[0] -= 1
+            process._child.kill()
+        return process
+
+    monkeypatch.setattr(isolation, "_take", doomed)
+    assert template.render(saying("Hi")) == "Hi"
+    kills[0] = 2
+    with pytest.raises(Interrupted, match="killed twice, by SIGKILL"):
+        template.render(saying("Hi"))

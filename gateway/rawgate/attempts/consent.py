@@ -36,11 +36,18 @@ def needing_consent(prepared: Prepared, ending: Ending) -> list[HeldCall]:
     return held
 
 
+def note_refusal(prepared: Prepared, ending: Ending, refused: Sequence[Call]) -> None:
+    prepared.record.trips["approval"] = f"{_names(refused)} was not approved"
+    prepared.record.calls += ["dropped"] * len(ending.calls)
+
+
+def _names(calls: Sequence[Call]) -> str:
+    return " and ".join(f"`{event.call.name[:100]}`" for event in calls)
+
+
 def after_refusal(prepared: Prepared, ending: Ending, refused: Sequence[Call], said: str) -> Deciding[Ending]:
     """No call of the step goes out, since the others may rest on the refused one."""
-    names = " and ".join(f"`{event.call.name[:100]}`" for event in refused)
-    prepared.record.trips["approval"] = f"{names} was not approved"
-    prepared.record.calls += ["dropped"] * len(ending.calls)
+    names = _names(refused)
     notes = [(_as_parsed(event), _REFUSED_NOTE if event in refused else _SIBLING_NOTE) for event in ending.calls]
     request = after_calls(prepared.request, Draft(text=said), notes)
     contract = replace(prepared.contract, callable=(), forced=False)

@@ -8,11 +8,12 @@ from pathlib import Path
 from types import MappingProxyType
 from typing import ClassVar
 
-from msgspec import Struct, field
+from msgspec import Struct, field, structs
 
 from rawgate.backends.allotment import Allotment
 from rawgate.backends.embedding import Batch, Vectors, embed_as_openai
 from rawgate.backends.http import Http
+from rawgate.backends.plausible import most_tokens, plausible
 from rawgate.core.clues import Clues
 from rawgate.core.errors import InvalidRequest
 from rawgate.core.logprobs import Logprobs
@@ -91,6 +92,11 @@ class Completion(Struct, frozen=True, kw_only=True):
     images: tuple[str, ...] = ()  # base64, each for its `[img-N]` in the prompt
     keep_alive: float | str | None = None
 
+    @property
+    def most_tokens(self) -> int:
+        """That its prompt can have."""
+        return most_tokens(len(self.prompt), len(self.images))
+
     def placed(self, marker: Callable[[int], str]) -> tuple[str, list[str]]:
         """The prompt with a server's markers, and the images in the order in which the template put them."""
         images: list[str] = []
@@ -119,6 +125,16 @@ class End(Struct, frozen=True, kw_only=True):
     cached_tokens: int | None = None  # None where the backend does not say
     prefill_seconds: float = 0
     output_tokens: int | None = None
+
+    def believed(self, completion: Completion) -> "End":
+        """Without the counts that cannot be true of this completion."""
+        prompt_tokens = plausible(self.prompt_tokens, completion.most_tokens)
+        return structs.replace(
+            self,
+            prompt_tokens=prompt_tokens,
+            cached_tokens=plausible(self.cached_tokens, prompt_tokens or completion.most_tokens),
+            output_tokens=plausible(self.output_tokens, most_tokens(completion.max_tokens)),
+        )
 
 
 Output = AsyncGenerator[Chunk | End, None]
@@ -188,7 +204,7 @@ class Engine(ABC):
         """Has the backend read a prompt into its cache, by asking for one token."""
         probe = Completion(prompt=prompt, max_tokens=1, images=images)
         ends = [item async for item in self.generate(probe) if isinstance(item, End)]
-        return ends[0]
+        return ends[0].believed(probe)
 
     async def recount(self, prompt: str, images: tuple[str, ...] = ()) -> int | None:
         """The count that comes with one generated token. It is cheap for a prompt that is still cached."""

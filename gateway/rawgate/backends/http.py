@@ -4,8 +4,10 @@ import asyncio
 import copy
 import errno
 import ssl
+import time
 from collections.abc import AsyncGenerator
 from contextvars import ContextVar
+from dataclasses import dataclass
 from functools import cached_property, partial
 from typing import Any, TypeVar
 
@@ -13,7 +15,7 @@ import aiohttp
 import msgspec
 
 from rawgate.backends.causes import cause_in, quoting
-from rawgate.core.errors import BackendError, BackendUnavailable, ConfigError, GatewayError
+from rawgate.core.errors import BackendError, BackendUnavailable, ConfigError, GatewayError, Overloaded
 from rawgate.core.request import Json
 
 T = TypeVar("T")
@@ -38,10 +40,18 @@ class Loading(BackendUnavailable):
     """The server is up, and will answer once it has loaded its model."""
 
 
+@dataclass
+class Pulse:
+    """When a backend last sent a part of a generation. Listing its models shows nothing of that."""
+
+    at: float = 0
+
+
 class Http:
     def __init__(self, name: str, url: str, api_key: str | None = None, ca_file: str | None = None) -> None:
         self.name, self.url = name, url
         self.where = f"The backend `{name}` at {url}"
+        self.pulse = Pulse()
         self._is_patient = False
         self._key = (api_key or "").strip()
         try:
@@ -88,6 +98,7 @@ class Http:
         async with await self._send(path, body) as response:
             try:
                 while block := await response.content.readany():
+                    self.pulse.at = time.monotonic()
                     *lines, rest = block.split(b"\n")
                     if lines and pending:
                         lines[0] = bytes(pending) + lines[0]
@@ -129,6 +140,10 @@ class Http:
         except aiohttp.ClientResponseError:
             raise BackendError(f"{self.where} sent something that is not HTTP. Check its `url`.") from None
         except _FAULTS as error:
+            if getattr(error, "errno", None) in (errno.EMFILE, errno.ENFILE):
+                raise Overloaded(
+                    "rawgate has as many files open as the system allows. Try again shortly, or raise `ulimit -Hn`."
+                ) from None
             raise BackendUnavailable(f"{self.where} does not answer ({_cause(error)}). Is it running?") from None
         if response.status != 200:
             async with response:

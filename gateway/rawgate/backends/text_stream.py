@@ -12,6 +12,7 @@ from rawgate.backends.base import Chunk, Completion, End, Engine, Output, Plan
 from rawgate.backends.causes import quoting
 from rawgate.backends.http import Http, Refusal, error_text
 from rawgate.backends.overflow import overflow
+from rawgate.backends.plausible import most_tokens, plausible
 from rawgate.core.errors import ContextLengthExceeded, GatewayError, InvalidRequest
 from rawgate.core.logprobs import Candidate, Logprob, Logprobs
 from rawgate.core.request import Json
@@ -169,7 +170,8 @@ class TextEngine(Engine):
                     reason = next((choice.finish_reason for choice in choices if choice.finish_reason), reason)
                     choices = [choice for choice in choices if choice.text or not choice.finish_reason]
                     if texts := [choice.text or "" for choice in choices]:
-                        tokens = max((usage.completion_tokens or 0) - written, len(texts))
+                        so_far = plausible(usage.completion_tokens, most_tokens(completion.max_tokens)) or 0
+                        tokens = max(so_far - written, len(texts))
                         written += tokens
                         logprobs = _logprobs(choices, completion)
                         yield Chunk(eraser.feed(texts), tokens, usage.prompt_tokens or None, logprobs)

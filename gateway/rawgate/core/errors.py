@@ -114,6 +114,10 @@ class DeadlineExceeded(GatewayError):
     status, code = 422, "deadline_exceeded"
 
 
+class BackendSilent(DeadlineExceeded):
+    """It took the request and then sent nothing, so another backend may do better."""
+
+
 class Overloaded(GatewayError):
     status, code = 429, "overloaded"
     headers = (("retry-after", "5"),)
@@ -131,3 +135,10 @@ class BackendRefused(BackendError):
 
 class BackendUnavailable(GatewayError):
     status, code = 503, "backend_unavailable"
+
+
+class Interrupted(GatewayError):
+    """By something on the gateway's own machine, so that a retry may well succeed."""
+
+    status, code = 503, "interrupted"
+    headers = (("retry-after", "1"),)

@@ -1,8 +1,10 @@
 """Turns a GGUF vocabulary into a `tokenizers` tokenizer."""
 
+import hashlib
 import zlib
 from collections.abc import Iterator
 from typing import cast
+from weakref import WeakValueDictionary
 
 import msgspec
 from tokenizers import AddedToken, Regex, Tokenizer, models, normalizers, pre_tokenizers
@@ -47,8 +49,18 @@ class Blueprint:
         model = {"type": "BPE", "vocab": ids, "merges": merges}
         flags = {"byte_level": self._bytes, "byte_fallback": not self._bytes}
         self._packed = zlib.compress(msgspec.json.encode({"version": "2.0", "model": model | flags}), 1)
+        self._compiled: WeakValueDictionary[Way, Tally] = WeakValueDictionary()
+
+    @classmethod
+    def of(cls, vocabulary: Vocabulary) -> "Blueprint":
+        """Models with equal vocabularies share one, for as long as any of them is open."""
+        digest = hashlib.sha256(msgspec.msgpack.encode(vocabulary)).digest()
+        return _blueprints.get(digest) or _blueprints.setdefault(digest, cls(vocabulary))
 
     def compile(self, way: Way) -> Tally:
+        return self._compiled.get(way) or self._compiled.setdefault(way, self._build(way))
+
+    def _build(self, way: Way) -> Tally:
         tokenizer = Tokenizer.from_str(zlib.decompress(self._packed).decode())
         cast(models.BPE, tokenizer.model).ignore_merges = way.whole_words
         special = self._special | way.promoted
@@ -61,6 +73,9 @@ class Blueprint:
             prefix = [normalizers.Prepend(_SPACE)] if way.space_prefix else []
             tokenizer.normalizer = normalizers.Sequence([*prefix, normalizers.Replace(" ", _SPACE)])
         return Tally(tokenizer.compile(), special)
+
+
+_blueprints: WeakValueDictionary[bytes, Blueprint] = WeakValueDictionary()
 
 
 def _listed_merges(vocabulary: Vocabulary) -> Iterator[_Pair]:

@@ -1,9 +1,11 @@
 """Counts a text's tokens exactly as a backend does, once it has been fitted to that backend."""
 
+import hashlib
 import logging
 import threading
 from pathlib import Path
 from typing import TYPE_CHECKING
+from weakref import WeakValueDictionary
 
 from rawgate.core.errors import ConfigError
 from rawgate.core.vocabulary import Vocabulary
@@ -14,6 +16,7 @@ if TYPE_CHECKING:
     from rawgate.counting.building import Blueprint
 
 log = logging.getLogger(__name__)
+_from_files: WeakValueDictionary[bytes, Tally] = WeakValueDictionary()  # equal files share one
 
 # Digits, contractions, inner capitals, punctuation beside letters, combining marks and several kinds of whitespace.
 CALIBRATION = (
@@ -41,7 +44,7 @@ class Tokenizer:
         from rawgate.counting.building import Blueprint
 
         try:
-            blueprint = Blueprint(vocabulary)
+            blueprint = Blueprint.of(vocabulary)
             return cls(blueprint.compile(blueprint.ways[0]), blueprint)
         except Exception as error:  # the metadata is a stranger's, and the library raises plain Exceptions
             log.info("The tokenizer cannot be rebuilt: %s", error)
@@ -49,15 +52,9 @@ class Tokenizer:
 
     @classmethod
     def from_file(cls, path: str | Path) -> "Tokenizer":
-        import tokenizers
-
         try:
-            loaded = tokenizers.Tokenizer.from_file(path)
-            loaded.truncation = loaded.padding = None
-            added = read_added_tokens(Path(path))
-            if any(token.depends_on_text_before for token in added):  # then turns cannot be counted one by one
-                added = []
-            return cls(Tally(loaded.compile(), frozenset(token.content for token in added)))
+            digest = hashlib.sha256(Path(path).read_bytes()).digest()
+            return cls(_from_files.get(digest) or _from_files.setdefault(digest, _read(Path(path))))
         except Exception as error:
             raise ConfigError(f"{path}: cannot be read as a tokenizer.json: {error}") from error
 
@@ -89,3 +86,14 @@ class Tokenizer:
                 self._way, self._tally = way, tally
                 return True
         return False
+
+
+def _read(path: Path) -> Tally:
+    import tokenizers
+
+    loaded = tokenizers.Tokenizer.from_file(path)
+    loaded.truncation = loaded.padding = None
+    added = read_added_tokens(path)
+    if any(token.depends_on_text_before for token in added):  # then turns cannot be counted one by one
+        added = []
+    return Tally(loaded.compile(), frozenset(token.content for token in added))

@@ -1,15 +1,15 @@
 """Finds the route for a name, and opens and keeps the model at its end."""
 
 import asyncio
-from collections import defaultdict
 from collections.abc import AsyncIterator, Mapping
 from contextlib import asynccontextmanager
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from urllib.parse import urlsplit
 
 from rawgate.backends.allotment import Allotment
-from rawgate.backends.base import Card, Listing
+from rawgate.backends.base import Card
 from rawgate.backends.http import Loading
 from rawgate.config import Config, ModelConfig
 from rawgate.core import heap
@@ -20,6 +20,7 @@ from rawgate.counting.tokenizer import Tokenizer
 from rawgate.families.library import Library
 from rawgate.models.choice import Choice, Chooser
 from rawgate.models.model import Model, Room, open_model, share_model
+from rawgate.models.opened import OpenedModels
 from rawgate.models.routing import Route, Router, cloud_refusal
 from rawgate.models.specs import check_specs
 from rawgate.models.templates import check_template
@@ -43,11 +44,7 @@ class Catalog:
             kept = (earlier or {}).get(name)
             self.upstreams[name] = kept if kept and kept.config == backend else Upstream(name, backend)
         self.router = Router(config, self.upstreams)
-        # By backend and the backend's name for the model, then by served name and profile.
-        self._models: dict[tuple[str, str], dict[object, tuple[Listing, Model]]] = defaultdict(dict)
-        self._opening: dict[tuple[str, str], asyncio.Lock] = defaultdict(asyncio.Lock)
-        # Each backend model as it was last opened, and all that decided how. It outlasts a reload.
-        self._reusable: dict[tuple[str, str], dict[tuple[object, object], Model]] = defaultdict(dict)
+        self.opened = OpenedModels(self.upstreams)
         self.examples: dict[str, Examples] = {}  # by file
         check_specs(self.library)
         self._check_entry("defaults", config.defaults)
@@ -58,9 +55,7 @@ class Catalog:
         """Keeps engines and tokenizers, so that a reload costs no model its window or its cache."""
         if dict(earlier.library) != dict(self.library):
             return
-        for key, models in earlier._reusable.items():
-            if self.upstreams.get(key[0]) is earlier.upstreams[key[0]]:
-                self._reusable[key] = {how: model for how, model in models.items() if not _reads_files(model.entry)}
+        self.opened.inherit(earlier.opened)
 
     async def aclose(self) -> None:
         for upstream in self.upstreams.values():
@@ -75,6 +70,7 @@ class Catalog:
         for upstream in stale:
             if upstream.fault is None:
                 await upstream.refreshed(_PATIENCE_SECONDS)
+        self.opened.let_go()
         return self._usable_route(name) or await self._seek(name, upstreams)
 
     async def awaited_route(self, name: str) -> Route:
@@ -88,12 +84,7 @@ class Catalog:
             await asyncio.sleep(_PATIENCE_SECONDS)
 
     async def model(self, route: Route, *, for_chat: bool = True) -> Model:
-        model = self._opened(route)
-        if model is None:
-            async with self._opening[_key(route)]:
-                model = self._opened(route) or await self._open(route, for_chat)
-                model = replace(model, examples=self.examples.get(route.entry.examples or ""))
-                self._models[_key(route)][route.name, route.entry.profile] = (route.listing, model)
+        model = await self.opened.get(route, for_chat, partial(self._open_with_examples, route, for_chat))
         if for_chat:
             model.choice.require_chat()
         return model
@@ -120,7 +111,7 @@ class Catalog:
 
     async def family_of(self, route: Route) -> Choice | None:
         """As far as it can be told without loading the model or learning."""
-        model = self._opened(route)
+        model = self.opened.find(route)
         if model:
             return None if model.choice.refusal else model.choice
         if route.entry.family:
@@ -139,7 +130,7 @@ class Catalog:
 
     async def window(self, route: Route) -> int:
         """The most that a request can have."""
-        model = self._opened(route)
+        model = self.opened.find(route)
         if model:
             return model.engine.window
         window = await self._window(route, await route.upstream.card(route.listing))
@@ -147,9 +138,9 @@ class Catalog:
 
     async def known_window(self, route: Route) -> int | None:
         """None where only loading the model would tell."""
-        if not self._opened(route):
+        if not self.opened.find(route):
             card = await route.upstream.card(route.listing)
-            if card.asleep and not card.fixed_window and not self._configured_window(route):
+            if card.asleep and not card.fixed_window and not self.router.configured_window(route):
                 return None
         return await self.window(route)
 
@@ -165,6 +156,7 @@ class Catalog:
     async def names(self) -> list[str]:
         stale = [upstream for upstream in self.upstreams.values() if upstream.is_stale or upstream.fault]
         await asyncio.gather(*(upstream.refreshed() for upstream in stale))
+        self.opened.let_go()
         return self.router.names()
 
     def _check_entry(self, key: str, entry: ModelConfig) -> None:
@@ -198,46 +190,43 @@ class Catalog:
         hint = nearest(name, self.router.names())
         raise ModelNotFound(f"No backend has the model `{wanted}`. {hint}".rstrip(), "model")
 
-    def _opened(self, route: Route) -> Model | None:
-        listing, model = self._models[_key(route)].get((route.name, route.entry.profile), (None, None))
-        return model if listing == route.listing else None
+    async def _open_with_examples(self, route: Route, for_chat: bool) -> Model:
+        context = self.router.configured_window(route)
+        other = self.opened.shareable(route, context)
+        if other:
+            model = await share_model(route.name, route.entry, other)
+        else:
+            model = await self._open(route, for_chat)
+            self.opened.offer(route, context, model)
+            heap.release()  # the vocabulary is most of what can be given back
+        return replace(model, examples=self.examples.get(route.entry.examples or ""))
 
     async def _open(self, route: Route, for_chat: bool) -> Model:
-        entry = route.entry
-        reusable = self._reusable[_key(route)]
-        place = (route.listing, self._configured_window(route))
-        if (place, _reading(entry)) in reusable:
-            return await share_model(route.name, entry, reusable[place, _reading(entry)])
         card, allotted = await self.describe(route)
         window = await self._window(route, card)
         choice = await self.chooser.choose(route, card, allotted)
         if for_chat:  # before the model is loaded in vain
             choice.require_chat()
         backend = await route.upstream.backend()
-        narrowed = window.ceiling < choose_window(card, self._configured_window(route))
+        narrowed = window.ceiling < choose_window(card, self.router.configured_window(route))
         room = Room(window.ceiling, narrowed)
         allotment = await self._allotment(route)
         if allotment:
             allotment.size = allotment.size or allotted
             room = Room(window.ceiling, narrowed, allotment, await self._widest(route, card))
-        model = await open_model(route.name, entry, backend, card, choice, room)
-        kept = {how: other for how, other in reusable.items() if how[0] == place}
-        self._reusable[_key(route)] = kept | {(place, _reading(entry)): model}
-        del card  # its vocabulary is most of what can be given back
-        heap.release()
-        return model
+        return await open_model(route.name, route.entry, backend, card, choice, room)
 
     async def _allotment(self, route: Route) -> Allotment | None:
         """None where the backend or the config fixes the window."""
         backend = await route.upstream.backend()
-        if not backend.resizes or self._configured_window(route):
+        if not backend.resizes or self.router.configured_window(route):
             return None
         return route.upstream.allotment(route.listing)
 
     async def _allotted(self, route: Route, card: Card) -> int:
-        for listing, model in self._models[_key(route)].values():
-            if listing == route.listing:
-                return model.engine.allotted
+        model = self.opened.any_of(route)
+        if model:
+            return model.engine.allotted
         allotment = await self._allotment(route)
         if allotment and allotment.size and not card.embeds:
             return min(allotment.size, await self._widest(route, card))
@@ -246,7 +235,7 @@ class Catalog:
 
     async def _window(self, route: Route, card: Card) -> Window:
         budget, spare = _memory(route)
-        configured = self._configured_window(route)
+        configured = self.router.configured_window(route)
         backend = await route.upstream.backend()
         if not backend.resizes:
             window = choose_window(card, configured, route.listing.size, budget)
@@ -256,15 +245,6 @@ class Catalog:
     async def _widest(self, route: Route, card: Card) -> int:
         window = await self._window(route, card)
         return max(window.ceiling, widest_window(card, route.listing.size, *_memory(route)))
-
-    def _configured_window(self, route: Route) -> int | None:
-        """The largest that any entry asks of this backend model, since a change of window reloads it."""
-        sharing = []
-        for name, entry in self.config.models.items():
-            on_this_backend = not entry.backends or route.upstream.name in entry.backends
-            if on_this_backend and route.upstream.find(entry.model or name) == route.listing:
-                sharing.append(entry)
-        return max((entry.context for entry in sharing or [route.entry] if entry.context), default=None)
 
 
 def _read_examples(key: str, path: Path) -> Examples:
@@ -280,18 +260,3 @@ def _memory(route: Route) -> tuple[int | None, int]:
     budget = int(config.memory_budget) if config.memory_budget else None
     spare = machine_share() if is_loopback(urlsplit(config.url).hostname or "") else 0
     return budget, spare
-
-
-def _reading(entry: ModelConfig) -> tuple[str | None, ...]:
-    """What decides how a model is read and counted. With no family given, one may be learnt from the template."""
-    return entry.family, entry.tokenizer, None if entry.family else entry.template
-
-
-def _reads_files(entry: ModelConfig) -> bool:
-    """Whether a file that may have changed since decided how the model is read."""
-    _, tokenizer, template = _reading(entry)
-    return bool(tokenizer or template)
-
-
-def _key(route: Route) -> tuple[str, str]:
-    return route.upstream.name, route.listing.name

@@ -1,6 +1,7 @@
 """Where a name leads, by the config and by what the backends last listed. No I/O."""
 
 import hashlib
+from collections import defaultdict
 from collections.abc import Mapping
 from contextlib import AbstractAsyncContextManager
 from dataclasses import dataclass, replace
@@ -43,8 +44,8 @@ class Route:
             return self
 
         def rank(host: tuple[Upstream, Listing]) -> tuple[bool, bytes]:
-            upstream, _ = host
-            return not upstream.is_healthy, hashlib.sha256(f"{upstream.name} {conversation}".encode()).digest()
+            upstream, listing = host
+            return not upstream.serves(listing), hashlib.sha256(f"{upstream.name} {conversation}".encode()).digest()
 
         return replace(self, hosts=tuple(sorted(self.hosts, key=rank)))
 
@@ -59,6 +60,9 @@ class Router:
         self._upstreams = upstreams
         self._aliases = [(pattern, name) for name, entry in config.models.items() for pattern in entry.aliases]
         self._ruled = ruled_entries(config)
+        self._indexed: tuple[int, ...] | None = None  # the changes of the listings that the two indexes know
+        self._ruling: dict[tuple[str, str], list[str]] = {}  # the entries with rules, by backend and model
+        self._windows: dict[tuple[str, str], int] = {}  # the largest `context`, or 0, by backend and listed name
         # An entry's settings must not be bypassed by another spelling of its model's name.
         self._spelled: dict[str, str] = {}
         for name, entry in config.models.items():
@@ -87,7 +91,7 @@ class Router:
         allowed = [(upstream, listing) for upstream, listing in hosts if entry.allow_cloud or not listing.remote]
         if not allowed:
             raise cloud_refusal(served)
-        allowed.sort(key=lambda host: not host[0].is_healthy)
+        allowed.sort(key=lambda host: not host[0].serves(host[1]))
         return Route(served, entry, tuple(allowed))
 
     def names(self) -> list[str]:
@@ -101,6 +105,29 @@ class Router:
                 if not hidden and listing.name.lower() not in self._spelled:
                     names[listing.name] = None
         return list(names)
+
+    def configured_window(self, route: Route) -> int | None:
+        """The largest that any entry asks of this backend model, since a change of window reloads it."""
+        self._index()
+        return self._windows.get((route.upstream.name, route.listing.name), route.entry.context) or None
+
+    def _index(self) -> None:
+        """Finds the entries of each backend model once, so that listing n entries does not take n * n steps."""
+        changes = tuple(upstream.changes for upstream in self._upstreams.values())
+        if changes == self._indexed:
+            return
+        self._indexed = changes
+        self._ruling = defaultdict(list)
+        self._windows = {}
+        for name, entry in self._ruled.items():
+            for upstream, listing in self._hosts(name, entry):
+                self._ruling[upstream.name, upstream.identity(listing)].append(name)
+        for name, entry in self._config.models.items():
+            for upstream in self._serving(entry):
+                found = upstream.find(entry.model or name)
+                if found:
+                    key = upstream.name, found.name
+                    self._windows[key] = max(self._windows.get(key, 0), entry.context or 0)
 
     def _hosts(self, served: str, entry: ModelConfig) -> Hosts:
         upstreams = self._serving(entry)
@@ -116,7 +143,9 @@ class Router:
 
     def _under_rules(self, served: str, entry: ModelConfig, hosts: Hosts) -> ModelConfig:
         """An entry's rules must not be bypassed under the backend's own name for its model."""
-        ruling = [name for name, ruled in self._ruled.items() if _overlap(hosts, self._hosts(name, ruled))]
+        self._index()
+        keys = [(upstream.name, upstream.identity(listing)) for upstream, listing in hosts]
+        ruling = list(dict.fromkeys(name for key in keys for name in self._ruling.get(key, ())))
         if not ruling:
             return entry
         first = self._ruled[ruling[0]]
@@ -167,13 +196,6 @@ class Router:
                 return None
             names.add(listing.name)
         return names.pop() if len(names) == 1 else None
-
-
-def _overlap(some: Hosts, others: Hosts) -> bool:
-    for upstream, listing in some:
-        if any(upstream is other and upstream.is_same_model(listing, theirs) for other, theirs in others):
-            return True
-    return False
 
 
 def cloud_refusal(name: str) -> ModelNotFound:

@@ -16,6 +16,7 @@ from rawgate.config import BackendConfig
 from rawgate.core.errors import BackendError, GatewayError, Overloaded
 from rawgate.core.record import Record
 from rawgate.models.memory import lacks_layers
+from rawgate.models.wedged import Wedged
 
 _FRESH_SECONDS = 2  # how long a model that was pulled or replaced can go unnoticed
 _READY_SECONDS = 2  # a backend that takes longer to list its models counts as down
@@ -37,6 +38,8 @@ class Upstream:
         self.http = Http(name, config.url, config.api_key, config.ca_file)
         self.listings: dict[str, Listing] = {}  # the last that were heard
         self.fault: GatewayError | None = None  # until it lists its models again
+        self.changes = 0  # how often the listings have changed
+        self.wedged = Wedged()
         self._by_lower_case: dict[str, Listing] = {}
         self._cards: dict[Listing, Card] = {}
         self._allotments: dict[str, Allotment] = {}  # by revision, which Ollama's tags of one model share
@@ -66,10 +69,13 @@ class Upstream:
         plain, tagged = spellings(name)
         return self.listings.get(name) or self._by_lower_case.get(plain) or self._by_lower_case.get(tagged)
 
-    def is_same_model(self, one: Listing, other: Listing) -> bool:
-        """Ollama lists one model under each of its tags, and its revision is a digest."""
+    def identity(self, listing: Listing) -> str:
+        """Equal for the names of one model. Ollama lists it under each of its tags, and its revision is a digest."""
         is_ollama = self._backend is not None and self._backend.kind == "ollama"
-        return one.name == other.name or (is_ollama and one.revision == other.revision)
+        return listing.revision if is_ollama else listing.name
+
+    def serves(self, listing: Listing) -> bool:
+        return self.is_healthy and listing.name not in self.wedged.names
 
     def lone_listing(self) -> Listing | None:
         """The model of a server that holds one, and lets it answer to any name."""
@@ -88,7 +94,7 @@ class Upstream:
         except BackendError:  # a proxy may not pass that route on
             return 0
         for name, memory in loaded.items():
-            if name in self.listings and self.is_same_model(listing, self.listings[name]):
+            if name in self.listings and self.identity(listing) == self.identity(self.listings[name]):
                 return int(memory.get("context_length") or 0)
         return None
 
@@ -114,6 +120,8 @@ class Upstream:
             return self.fault.public
         if not answered:
             return f"{self.http.where} did not answer in {_READY_SECONDS} seconds."
+        if self.wedged.names and self.http.pulse.at < self.wedged.since:
+            return f"{self.http.where} lists its models, but {', '.join(self.wedged.names)} generates nothing."
         return "ok"
 
     async def backend(self) -> Backend:
@@ -171,6 +179,7 @@ class Upstream:
 
     async def aclose(self) -> None:
         self.stop_idle_work()
+        self.wedged.keep_only(())
         if self._refreshing:
             self._refreshing.cancel()
         await self.http.aclose()
@@ -194,11 +203,16 @@ class Upstream:
         try:
             backend = await self.backend()
             listed = await backend.list_models()
+        except Overloaded:  # our own shortage says nothing of the backend
+            pass
         except GatewayError as error:
             self.fault = error
         else:
             self.fault = None
-            self.listings = {listing.name: listing for listing in listed}
+            listings = {listing.name: listing for listing in listed}
+            self.changes += listings != self.listings
+            self.listings = listings
+            self.wedged.keep_only(listings)
             self._by_lower_case = {listing.name.lower(): listing for listing in listed}
             self._cards = {listing: self._cards[listing] for listing in listed if listing in self._cards}
             revisions = {listing.revision for listing in listed}

@@ -4,10 +4,18 @@ from dataclasses import dataclass
 from functools import partial
 
 from rawgate.attempts.base import Attempt, Deciding, Draft, Ending, Prepared
-from rawgate.attempts.consent import after_refusal, needing_consent
+from rawgate.attempts.consent import after_refusal, needing_consent, note_refusal
 from rawgate.attempts.reply import completion, reply
-from rawgate.core.errors import CallRefused, ContextLengthExceeded
-from rawgate.core.events import Emit, Finish, Usage
+from rawgate.core.errors import (
+    BackendError,
+    BackendSilent,
+    BackendUnavailable,
+    CallRefused,
+    ContextLengthExceeded,
+    ModelNotFound,
+    Overloaded,
+)
+from rawgate.core.events import Call, Emit, Finish, Usage
 from rawgate.core.offload import offload
 from rawgate.core.record import Record
 from rawgate.core.request import Request
@@ -17,6 +25,7 @@ from rawgate.models.routing import Route
 from rawgate.pipeline.approvals import Approvals
 from rawgate.pipeline.budget import Budget
 from rawgate.pipeline.choices import each_choice
+from rawgate.pipeline.failover import on_any_host
 from rawgate.pipeline.fitting import fit
 from rawgate.pipeline.generate import generate
 from rawgate.pipeline.outlet import Outlet
@@ -60,14 +69,39 @@ async def _choice(route: Route, pipeline: Pipeline, record: Record, request: Req
         if refused and outlet.begun:  # beside a call to a tool that was not on offer
             raise CallRefused("A call of this step was not approved, so the one that was begun must not be run.")
         if refused:
-            async with route.slot(record), catalog.using_window(route, None):
-                plan = after_refusal(prepared, ending, refused, outlet.said)
-                ending = await _run(plan, prepared, model, budget, outlet)
+            ending = await _tell_of_refusal(prepared, ending, refused, route, catalog, budget, outlet)
     text = outlet.said + ending.text
     budget.counts.note_reply(text, [event.call for event in ending.calls])
     if not ending.calls:  # before the last event, after which the client may leave and so cancel this task
         pipeline.read_ahead.plan(Turn(request, text, budget.usage.reasoning_tokens > 0, budget.cached), route, model)
     await _finish(ending, prepared, budget.usage, outlet)
+
+
+async def _tell_of_refusal(
+    prepared: Prepared,
+    ending: Ending,
+    refused: list[Call],
+    route: Route,
+    catalog: Catalog,
+    budget: Budget,
+    outlet: Outlet,
+) -> Ending:
+    """It fails over by itself, and gives no error that is retried: a new start would put the call up again."""
+    record = prepared.record
+    note_refusal(prepared, ending, refused)
+
+    async def tell(route: Route) -> Ending:
+        async with route.slot(record), catalog.using_window(route, None):
+            model = await catalog.model(route)
+            model = await model.for_request(prepared.request)
+            budget.counts.model = model
+            return await _run(after_refusal(prepared, ending, refused, outlet.said), prepared, model, budget, outlet)
+
+    try:
+        return await on_any_host(tell, route, catalog, record, can_restart=lambda: True)
+    except (BackendError, BackendSilent, BackendUnavailable, Overloaded, ModelNotFound) as error:
+        lead = f"{record.trips['approval']}, and {prepared.name} could not be told so."
+        raise CallRefused(f"The call to {lead} {error.message}", public=f"The call to {lead} {error.public}") from None
 
 
 async def _reply(prepared: Prepared, model: Model, outlet: Outlet) -> tuple[Prepared, Budget, Ending]:

@@ -11,7 +11,7 @@ import orjson
 
 from rawgate.attempts.consent import HeldCall
 from rawgate.core import jsontext
-from rawgate.core.errors import Overloaded
+from rawgate.core.errors import Interrupted, Overloaded
 from rawgate.core.events import Call
 from rawgate.core.ids import new_id
 from rawgate.core.record import Decision, Record, Verdict
@@ -22,6 +22,10 @@ log = logging.getLogger("rawgate")
 
 _MOST_WAITING = 256
 _WEBHOOK_SECONDS = 5
+_STOPPING = (
+    "The gateway is stopping, so nobody can decide on a call that needs approval. No call of this step went out. "
+    "Send the request again."
+)
 
 
 @dataclass
@@ -63,6 +67,7 @@ class Approvals:
     def __init__(self) -> None:
         self.webhook: str | None = None
         self._waiting: dict[str, Waiting] = {}
+        self._is_stopping = False
         self._notifying: set[asyncio.Task[None]] = set()
 
     def waiting(self) -> list[Waiting]:
@@ -77,8 +82,17 @@ class Approvals:
         verdict: Verdict = "approved" if approve else "refused"
         waiting.decision.set_result(Decision(waiting.id, waiting.call.call.name[:100], verdict, by))
 
+    def stop(self) -> None:
+        """Once the port is closed nobody can decide, so the calls that wait, and any further ones, end in an error."""
+        self._is_stopping = True
+        for waiting in self._waiting.values():
+            waiting.decision.set_result(Decision(waiting.id, waiting.call.call.name[:100], "withdrawn"))
+        self._waiting.clear()
+
     async def refused(self, calls: Sequence[HeldCall], record: Record, seconds: float) -> list[Call]:
         """Waits until all are approved, or one is refused. Silence refuses."""
+        if self._is_stopping:
+            raise Interrupted(_STOPPING)
         if len(self._waiting) + len(calls) > _MOST_WAITING:
             raise Overloaded(f"{len(self._waiting)} calls already wait for approval, and {_MOST_WAITING} may.")
         asked = [Waiting(call.event, record, time.time() + seconds, call.reason, call.origins) for call in calls]
@@ -95,7 +109,10 @@ class Approvals:
             decisions = [self._close(waiting, is_late) for waiting in asked]
             record.approvals += decisions
         pairs = zip(calls, decisions, strict=True)
-        return [call.event for call, decision in pairs if decision.verdict in ("refused", "expired")]
+        refused = [call.event for call, decision in pairs if decision.verdict in ("refused", "expired")]
+        if not refused and any(decision.verdict != "approved" for decision in decisions):
+            raise Interrupted(_STOPPING)
+        return refused
 
     def _close(self, waiting: Waiting, is_late: bool) -> Decision:
         if self._waiting.pop(waiting.id, None) is None:

@@ -35,19 +35,19 @@ class Counts:
         self.cached = 0
         self._prepared = prepared
         self._record = prepared.record
-        self._model = model
+        self.model = model  # another backend's, once the request has failed over
         self._history: History | None = None
         self._overlap: Overlap | None = None
 
     async def measure(self, prompt: Prompt, attempt: Attempt) -> Count:
         """Raises ContextLengthExceeded."""
-        window = self._model.engine.window
-        count = await self._model.meter.count(prompt.text, len(prompt.images))
+        window = self.model.engine.window
+        count = await self.model.meter.count(prompt.text, len(prompt.images))
         if attempt.purpose == "first":
             self._expect(count.tokens)
             self._record.counting = count.counting
         if count.at_least >= window:
-            raise too_long(self._model, count.tokens)
+            raise too_long(self.model, count.tokens)
         if count.counting == "estimate" and count.tokens > _NEARLY_ALL * window:
             count = await self._as_backend_counts(prompt, attempt, count)
         if attempt.purpose == "first":
@@ -62,12 +62,12 @@ class Counts:
 
     def note_reply(self, text: str, calls: Sequence[ToolCall]) -> None:
         if self._history:
-            self._model.conversations.histories.note_reply(self._history, text, calls)
+            self.model.conversations.histories.note_reply(self._history, text, calls)
 
     async def verify(self, prompt: Prompt, attempt: Attempt, count: Count, end: End) -> None:
         """Only a backend that counted fewer than we did has lost something."""
         reported = end.prompt_tokens
-        if reported is None or (self._model.engine.omits_cached and reported < count.tokens):
+        if reported is None or (self.model.engine.omits_cached and reported < count.tokens):
             self._record.unverified = True
             if self.reported is None and count.counting != "exact":
                 self._record.notices["usage_estimated"] = "the backend gave no count, so `usage` holds our own guess"
@@ -75,9 +75,9 @@ class Counts:
         if reported != count.tokens and count.counting != "estimate":
             count = await self._recalibrated(prompt, attempt, count, reported)
         elif reported == count.tokens:
-            self._model.meter.confirm(count)
-        if reported < count.floor and await self._model.meter.doubt(prompt.text, count, reported):
-            count = await self._model.meter.count(prompt.text, len(prompt.images))
+            self.model.meter.confirm(count)
+        if reported < count.floor and await self.model.meter.doubt(prompt.text, count, reported):
+            count = await self.model.meter.count(prompt.text, len(prompt.images))
         if count.floor <= reported != count.tokens and count.counting == "exact":
             self._record.notices["recalibrated"] = f"the backend counted {reported}, which is no loss"
         growth = None
@@ -94,16 +94,16 @@ class Counts:
             cause: Cause = "backend"
             about = "" if count.counting == "exact" else "about "
             evidence = (
-                f"{self._model.name} received {reported:,} of the {about}{count.tokens:,} prompt tokens sent to it."
+                f"{self.model.name} received {reported:,} of the {about}{count.tokens:,} prompt tokens sent to it."
             )
         elif growth and growth.stalled:
             cause = "turn"
             evidence = (
-                f"The prompt of {self._model.name} grew by about {growth.ours:,} tokens, "
+                f"The prompt of {self.model.name} grew by about {growth.ours:,} tokens, "
                 f"but the backend's count by {growth.theirs:,}, to {reported:,}."
             )
         else:
-            self._model.meter.learn(count, reported)
+            self.model.meter.learn(count, reported)
             return
         place = self._cut(prompt, reported, count.tokens) if attempt.purpose == "first" else None
         remedy = "The backend cut the prompt; run `rawgate doctor` against it."
@@ -114,7 +114,7 @@ class Counts:
 
         The backend must read the prompt anyway, and keeps it cached. The floor stays, since it may have cut the prompt.
         """
-        engine = self._model.engine
+        engine = self.model.engine
         reported = None
         with suppress(ContextLengthExceeded):  # the generation will meet it too, and may grow the window
             reported = await engine.recount(prompt.text, prompt.images)
@@ -123,7 +123,7 @@ class Counts:
         if attempt.purpose == "first":
             self._expect(reported)
         if reported >= engine.window:
-            raise too_long(self._model, reported)
+            raise too_long(self.model, reported)
         return Count(reported, guess.floor, "estimate")
 
     def _expect(self, tokens: int) -> None:
@@ -131,7 +131,7 @@ class Counts:
         self._record.expected_tokens = tokens
 
     async def _recalibrated(self, prompt: Prompt, attempt: Attempt, count: Count, reported: int) -> Count:
-        agrees = await self._model.meter.recalibrate(prompt.text, count, reported)
+        agrees = await self.model.meter.recalibrate(prompt.text, count, reported)
         if agrees:
             count = Count(reported, reported, count.counting)
         if agrees and attempt.purpose == "first":
@@ -141,22 +141,22 @@ class Counts:
     def _compare_turns(self, prompt: Prompt, tokens: int, reported: int) -> Growth | None:
         """Not where the count depends on more than the text: on images, or on what the backend had cached."""
         messages = self._prepared.request.messages
-        if not messages or prompt.images or self._model.engine.omits_cached:
+        if not messages or prompt.images or self.model.engine.omits_cached:
             return None
-        growth = self._model.conversations.observe(messages, prompt.text, tokens, reported)
+        growth = self.model.conversations.observe(messages, prompt.text, tokens, reported)
         if growth:
             self._record.turn_delta = growth.theirs
         return growth
 
     async def _compare_prefixes(self, prompt: Prompt) -> None:
         prepared = self._prepared
-        self._model.cache.requests += 1
-        number = self._model.cache.requests
+        self.model.cache.requests += 1
+        number = self.model.cache.requests
         if not prepared.sent:
             return
         work = partial(history_of, prepared.sent, prepared.request, prompt.text, self.expected, self._record, number)
         self._history = await offload(len(prompt.text), work)
-        self._overlap = self._model.conversations.histories.observe(self._history, prepared.sent, prompt.text)
+        self._overlap = self.model.conversations.histories.observe(self._history, prepared.sent, prompt.text)
         self._note_break()
 
     def _note_break(self) -> None:
@@ -168,9 +168,9 @@ class Counts:
 
     def _note_eviction(self, end: End) -> None:
         """Reports an unchanged prefix that the backend no longer had after another conversation used it."""
-        cached = self._model.cache.cached_tokens(end)
+        cached = self.model.cache.cached_tokens(end)
         overlap = self._overlap
-        remedy = self._model.engine.cache_remedy
+        remedy = self.model.engine.cache_remedy
         if cached is None or overlap is None or not overlap.is_interleaved or not remedy:
             return
         unchanged = min(overlap.known_tokens, overlap.kept_tokens)

@@ -6,6 +6,7 @@ from msgspec import structs
 
 from rawgate.backends.base import Backend
 from rawgate.backends.embedding import Batch, Vectors
+from rawgate.backends.plausible import most_tokens, plausible
 from rawgate.core.errors import BackendError, ContextLengthExceeded, ContextLost, InvalidRequest
 from rawgate.core.offload import offload
 from rawgate.core.record import Record
@@ -43,7 +44,8 @@ async def embed(
         part = structs.replace(batch, texts=tuple(batch.texts[index] for index in group))
         vectors = await backend.embed(part)
         _check_shape(backend, part, vectors)
-        tokens += _check_count(backend, part, [sizes[index] for index in group], vectors.tokens, record)
+        counted = plausible(vectors.tokens, sum(most_tokens(len(text)) for text in part.texts))
+        tokens += _check_count(backend, part, [sizes[index] for index in group], counted, record)
         rows |= zip(group, vectors.rows, strict=True)
     return [rows[index] for index in sorted(rows)], tokens
 

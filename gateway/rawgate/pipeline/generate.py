@@ -10,6 +10,7 @@ from msgspec import structs
 from rawgate.attempts.base import Attempt, Draft, Ended, Prepared
 from rawgate.backends.allotment import WindowNotLoaded
 from rawgate.backends.base import Chunk, Completion, End
+from rawgate.backends.plausible import most_tokens, plausible
 from rawgate.config.keys import DEFAULT_MAX_TOKENS
 from rawgate.core.errors import ContextLengthExceeded, InvalidRequest, RepetitionLoop
 from rawgate.core.record import Generation
@@ -251,7 +252,7 @@ class _Generation:
             checkpoint = await self._keep_checkpoint()
             async for item in output:
                 if isinstance(item, End):
-                    return _after_checkpoint(item, checkpoint)
+                    return _after_checkpoint(item.believed(completion), checkpoint)
                 watch.pause()
                 if self._scored is not None:
                     self._keep_scores(item, self._scored)
@@ -318,7 +319,7 @@ class _Generation:
 
     async def _begin(self, chunk: Chunk) -> None:
         self._record.note_first_token()
-        self._counted = chunk.prompt_tokens
+        self._counted = plausible(chunk.prompt_tokens, most_tokens(len(self._prompt.text), len(self._prompt.images)))
         if self._counted and self._counted < self._count.floor:  # found before any text has gone out
             await self._verify(End(prompt_tokens=self._counted))
 

@@ -4,7 +4,7 @@ import asyncio
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 
-from rawgate.core.errors import DeadlineExceeded
+from rawgate.core.errors import BackendSilent
 from rawgate.core.record import Record
 
 _LOADING = 5  # times the stall limit, for loading the model and for the backend's own queue
@@ -49,7 +49,7 @@ async def watching(record: Record, seconds: float, prompt_tokens: int) -> AsyncI
                 watch.stop()
     except TimeoutError:
         record.trips["stall"] = f"{watch.limit:.0f} seconds"
-        raise DeadlineExceeded(
+        raise BackendSilent(
             f"The backend sent nothing for {watch.limit:.1f} seconds. It may be swapping or hung; "
             "if it is only slow, raise `stall_seconds`."
         ) from None

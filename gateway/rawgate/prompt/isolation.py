@@ -17,7 +17,7 @@ from typing import TypeVar
 
 import jinja2
 
-from rawgate.core.errors import ConfigError, InvalidRequest
+from rawgate.core.errors import ConfigError, Interrupted, InvalidRequest
 from rawgate.core.request import Json
 from rawgate.prompt.programs import Program
 from rawgate.prompt.worker import MEGABYTE, Job, Reply
@@ -81,6 +81,8 @@ class _Process:
             status = self._child.wait()
             if status == -signal.SIGPROF:
                 return Reply("time")
+            if -status in (signal.SIGKILL, signal.SIGTERM, signal.SIGHUP, signal.SIGINT):
+                return Reply("killed", signal.Signals(-status).name)
             return Reply("died", f"its process, {sys.executable}, ended with status {status}")
         return reply
 
@@ -131,7 +133,7 @@ def render(program: Program, variables: Json) -> str:
             cause = f"it needs more than {job.memory // MEGABYTE} MB of memory"
         case "length":
             cause = f"it writes more than {job.characters:,} characters"
-        case "died":
+        case "died" | "killed":
             cause = reply.text
     raise Overrun(
         f"The chat template {program.origin} was stopped: {cause}, given {len(data):,} bytes. "
@@ -162,6 +164,16 @@ async def waiting(work: Callable[[], T]) -> T:
 
 
 def _ask(job: Job) -> Reply:
+    """A worker that is killed from outside says nothing of the template, so another gets the job."""
+    reply = _ask_once(job)
+    if reply.outcome == "killed":
+        reply = _ask_once(job)
+    if reply.outcome == "killed":
+        raise Interrupted(f"The process that renders templates was killed twice, by {reply.text}. Check the memory.")
+    return reply
+
+
+def _ask_once(job: Job) -> Reply:
     if _endless and hash(job) in _endless:
         return Reply("time")
     process = _take()

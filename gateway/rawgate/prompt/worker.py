@@ -34,7 +34,7 @@ class Job(NamedTuple):
 
 
 class Reply(NamedTuple):
-    outcome: Literal["done", "failed", "time", "memory", "length", "died"]
+    outcome: Literal["done", "failed", "time", "memory", "length", "died", "killed"]
     text: str = ""  # the prompt, or the cause of the failure
     loaded: Program | None = None
 

@@ -76,6 +76,7 @@ class Api(ABC):
     """One request in one protocol."""
 
     protocol: ClassVar[str]
+    recalled = 0  # bytes of stored history that the request refers to
 
     @abstractmethod
     def __init__(self, body: Json) -> None:

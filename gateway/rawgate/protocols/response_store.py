@@ -2,7 +2,7 @@
 
 import threading
 import time
-from collections import OrderedDict
+from collections import Counter, OrderedDict
 from collections.abc import Callable
 from dataclasses import dataclass
 
@@ -23,21 +23,36 @@ class PreviousResponseNotFound(InvalidRequest):
     code = "previous_response_not_found"
 
 
-@dataclass(slots=True)
-class _Entry:
+@dataclass(slots=True, eq=False)
+class Entry:
+    """A conversation's entry holds only what its response added to the one before."""
+
     data: bytes
-    used: float
+    before: "Entry | None" = None
+    used: float = 0
+    holders: int = 0  # its own id, and the entries that follow it
+
+    def chain(self) -> list[bytes]:
+        """The oldest first."""
+        parts = []
+        entry: Entry | None = self
+        while entry:
+            parts.append(entry.data)
+            entry = entry.before
+        return parts[::-1]
 
 
 class ResponseStore:
-    """What has gone unused for longest leaves first. It holds nothing of a config but its bounds."""
+    """When room is needed, the owner who holds the most loses what has gone unused for longest."""
 
     def __init__(self, clock: Callable[[], float] = time.monotonic) -> None:
         self.room = 0
         self.seconds = 0.0
         self.held = 0
         self._clock = clock
-        self._entries: OrderedDict[_Key, _Entry] = OrderedDict()
+        self._entries: OrderedDict[_Key, Entry] = OrderedDict()  # in the order of their use
+        self._ids: dict[bytes, OrderedDict[str, None]] = {}  # the same for each owner
+        self._held_by = Counter[bytes]()
         self._lock = threading.Lock()  # large requests are decoded in threads
 
     def bound(self, room: int, seconds: float) -> None:
@@ -47,14 +62,17 @@ class ResponseStore:
             self.seconds = seconds
             self._evict()
 
-    def put(self, key: _Key, data: bytes) -> None:
+    def put(self, key: _Key, data: bytes, before: Entry | None = None) -> None:
         """Each key is put once."""
+        owner, name = key
         with self._lock:
-            self._entries[key] = _Entry(data, self._clock())
-            self.held += len(data) + _OVERHEAD
+            self._entries[key] = Entry(data, before, self._clock())
+            self._ids.setdefault(owner, OrderedDict())[name] = None
+            self._count(owner, self._entries[key], 1)
             self._evict()
 
-    def get(self, key: _Key) -> bytes | None:
+    def get(self, key: _Key) -> Entry | None:
+        owner, name = key
         with self._lock:
             self._evict()
             entry = self._entries.get(key)
@@ -62,16 +80,34 @@ class ResponseStore:
                 return None
             entry.used = self._clock()
             self._entries.move_to_end(key)
-            return entry.data
+            self._ids[owner].move_to_end(name)
+            return entry
 
     def _evict(self) -> None:
         stale = self._clock() - self.seconds
-        while self._entries:
-            oldest = next(iter(self._entries.values()))
-            if self.held <= self.room and oldest.used > stale:
+        while self._entries and next(iter(self._entries.values())).used <= stale:
+            self._remove(*next(iter(self._entries)))
+        while self._entries and self.held > self.room:
+            [(owner, _)] = self._held_by.most_common(1)
+            self._remove(owner, next(iter(self._ids[owner])))
+
+    def _remove(self, owner: bytes, name: str) -> None:
+        self._count(owner, self._entries.pop((owner, name)), -1)
+        del self._ids[owner][name]
+        if not self._ids[owner]:
+            del self._ids[owner], self._held_by[owner]
+
+    def _count(self, owner: bytes, entry: Entry | None, change: int) -> None:
+        """Adds a holder, or takes one away. An entry that has any takes room, and holds the one before it."""
+        while entry:
+            was_held = entry.holders > 0
+            entry.holders += change
+            if was_held == (entry.holders > 0):
                 return
-            self._entries.popitem(last=False)
-            self.held -= len(oldest.data) + _OVERHEAD
+            size = change * (len(entry.data) + _OVERHEAD)
+            self.held += size
+            self._held_by[owner] += size
+            entry = entry.before
 
 
 class Shelf:
@@ -82,6 +118,8 @@ class Shelf:
         self._store = store
         self._owner = owner
         self._limit = store.room // _SHARE
+        self._previous: Entry | None = None
+        self._previous_items = 0
 
     @property
     def is_on(self) -> bool:
@@ -89,33 +127,34 @@ class Shelf:
 
     def conversation(self, response_id: str) -> list[Json]:
         """The input of that response, and then its output."""
-        data = self._recall(f"response {response_id}")
-        if data is None:
+        self._previous = self._store.get((self._owner, f"response {response_id}"))
+        if self._previous is None:
             raise PreviousResponseNotFound(self._missing("Previous response", response_id), "previous_response_id")
-        return msgspec.json.decode(data, type=list[Json])
+        parts = [self._recall(data) for data in self._previous.chain()]
+        items = [item for data in parts for item in msgspec.json.decode(data, type=list[Json])]
+        self._previous_items = len(items)
+        return items
 
     def item(self, item_id: str, at: str) -> Json:
-        data = self._recall(f"item {item_id}")
-        if data is None:
+        entry = self._store.get((self._owner, f"item {item_id}"))
+        if entry is None:
             raise InvalidRequest(self._missing("Item", item_id), at)
-        return msgspec.json.decode(data, type=Json)
+        return msgspec.json.decode(self._recall(entry.data), type=Json)
 
     def keep(self, response_id: str, given: list[Json], output: list[Json]) -> bool:
-        """False for a conversation that is too large."""
+        """False for a conversation that is too large. `given` begins with the conversation that was recalled."""
         # Copied, because orjson's bytes keep a buffer of 4 KB or ten times their length.
         items = [bytes(memoryview(jsontext.write(item))) for item in output]
-        conversation = jsontext.encode([*given, *map(msgspec.Raw, items)])
-        if len(conversation) > self._limit:
+        added = jsontext.encode([*given[self._previous_items :], *map(msgspec.Raw, items)])
+        earlier = self._previous.chain() if self._previous else []
+        if len(added) + sum(map(len, earlier)) > self._limit:
             return False
-        self._store.put((self._owner, f"response {response_id}"), conversation)
+        self._store.put((self._owner, f"response {response_id}"), added, self._previous)
         for item, data in zip(output, items, strict=True):
             self._store.put((self._owner, f"item {item['id']}"), data)
         return True
 
-    def _recall(self, name: str) -> bytes | None:
-        data = self._store.get((self._owner, name))
-        if data is None:
-            return None
+    def _recall(self, data: bytes) -> bytes:
         # A short request can name one large item many times.
         self.recalled += len(data)
         if self.recalled > self._limit:

@@ -72,6 +72,7 @@ class Responses(Exchange):
         self._tools = Toolbox(fields.tools or [])
         request = responses_request.decode(fields, items, self._tools)
         self.request = structs.replace(request, size=self._shelf.recalled)
+        self.recalled = self._shelf.recalled
         stores = self._shelf.is_on and fields.store is not False
         # Without stored items, the AI SDK sends back only reasoning that has this field.
         self._packs = not stores or "reasoning.encrypted_content" in (fields.include or ())

@@ -96,6 +96,10 @@ class Gateway:
             if edition is not self._current:
                 await self._retire(edition)
 
+    def stop(self) -> None:
+        """Ends what would otherwise wait for a request that can no longer come."""
+        self._lasting.approvals.stop()
+
     def announce(self, url: str) -> None:
         """Shows the approver's link under this address: now, or at the first reload that needs it."""
         self._url = url

@@ -64,12 +64,24 @@ class Body:
                 self._held += len(block)
                 self._bodies.free -= len(block)
         if refused:
-            raise Overloaded(
-                f"The bodies of other requests leave no room for this one of {size:,} bytes among the "
-                f"{self._bodies.limits.held_bytes:,} that are held at once. "
-                "Try again shortly, or raise `limits.held_megabytes`."
-            )
+            raise self._no_room(size)
         return b"".join(blocks)
+
+    def hold(self, size: int) -> None:
+        """Takes room for stored history that the body refers to, as if it had been sent."""
+        if size > self._bodies.limits.held_bytes / 2:
+            raise RequestTooLarge(f"The request refers to {size:,} stored bytes. Raise `limits.held_megabytes`.")
+        if size and self._bodies.free < 2 * size:
+            raise self._no_room(size)
+        self._held += size
+        self._bodies.free -= size
+
+    def _no_room(self, size: int) -> Overloaded:
+        return Overloaded(
+            f"The bodies of other requests leave no room for this one of {size:,} bytes among the "
+            f"{self._bodies.limits.held_bytes:,} that are held at once. "
+            "Try again shortly, or raise `limits.held_megabytes`."
+        )
 
     def release(self) -> None:
         self._bodies.free += self._held

@@ -12,8 +12,8 @@ from starlette.requests import ClientDisconnect
 from starlette.requests import Request as HttpRequest
 from starlette.types import Message, Receive, Scope, Send
 
-from rawgate.backends.http import Refusal, conversation
-from rawgate.core.errors import BackendError, BackendRefused, BackendUnavailable, DeadlineExceeded, GatewayError
+from rawgate.backends.http import conversation
+from rawgate.core.errors import DeadlineExceeded, GatewayError
 from rawgate.core.events import Emit, Event, Finish, Retract, Usage
 from rawgate.core.offload import offload
 from rawgate.core.record import Record
@@ -22,6 +22,7 @@ from rawgate.models.catalog import Catalog
 from rawgate.models.routing import Route
 from rawgate.pipeline.answer import Pipeline, answer, count_only
 from rawgate.pipeline.embedding import embed
+from rawgate.pipeline.failover import on_any_host
 from rawgate.pipeline.limits import check_size, deadline
 from rawgate.pipeline.read_ahead import ReadAhead
 from rawgate.protocols.base import Api, Exchange, read_body
@@ -108,7 +109,9 @@ class Endpoint(ABC, Generic[A]):
             note_body(record, fields)
             return self._open(fields, scope)
 
-        return await offload(len(data), decode), len(data)
+        exchange = await offload(len(data), decode)
+        body.hold(exchange.recalled)
+        return exchange, len(data)
 
     def _open(self, body: Json, scope: Scope) -> A:
         return self._api(body)
@@ -129,20 +132,7 @@ class Endpoint(ABC, Generic[A]):
     ) -> T:
         """On the first backend of the route that does not fail."""
         async with deadline(route.entry, record.started, record):
-            while True:
-                record.backend = route.upstream.name
-                try:
-                    return await work(route)
-                except (BackendUnavailable, BackendError) as error:
-                    if isinstance(error, Refusal) and error.http_status < 500:
-                        raise BackendRefused(error.message, public=error.public) from None  # as the next would
-                    failed = route.upstream
-                    route = route.onward()
-                    if route.hosts or isinstance(error, BackendUnavailable):
-                        failed.fault = BackendUnavailable(error.public)  # other callers will be told
-                    if not route.hosts or not can_restart():
-                        raise
-                    record.notices["failed_over"] = f"from `{failed.name}`: {error.public}"
+            return await on_any_host(work, route, self._catalog, record, can_restart)
 
 
 class Answering(Endpoint[E]):

@@ -23,6 +23,8 @@ from rawgate.server.connection import Connection
 from rawgate.telemetry.audit import check_writable
 from rawgate.telemetry.levels import start_logging
 
+_OPEN_FILES = 10_240  # the most that every macOS grants
+
 
 def serve(
     config: Config, announce: Callable[[str], None], load: Callable[[], Config] | None = None, *, readable: bool = False
@@ -41,13 +43,14 @@ def serve(
             previous = signal.signal(signal.SIGHUP, signal.SIG_IGN)  # until the loop runs
             stack.callback(signal.signal, signal.SIGHUP, previous)  # a caller's children would inherit the ignoring
             gateway.on_start = partial(_reload_on_hangup, gateway, partial(_reloaded, load, config.listen))
-        settings = _settings(gateway, drain_seconds=None)  # every open request ends by its own deadline
+        server = _Server(gateway, drain_seconds=None)  # every open request ends by its own deadline
+        _allow_open_files()
         listener = _listen(config)
         gateway.announce(_url(listener))
         announce(_url(listener))
         gc.set_threshold(20_000)  # a request's objects die by their reference counts, so more looks find nothing
         sys.setswitchinterval(0.001)  # while a thread works, the loop waits this long after each read and write
-        uvicorn.Server(settings).run([listener])
+        server.run([listener])
 
 
 def check(config: Config) -> None:
@@ -67,7 +70,7 @@ def check(config: Config) -> None:
 async def running(config: Config) -> AsyncIterator[str]:
     """Serves inside the caller's event loop, and gives the URL."""
     gateway = Gateway(config, open_telemetry(config))
-    server = _Embedded(_settings(gateway, 5))
+    server = _Embedded(gateway, drain_seconds=5)
     listener = _listen(config)
     gateway.announce(_url(listener))
     task = asyncio.create_task(server.serve([listener]))
@@ -78,10 +81,32 @@ async def running(config: Config) -> AsyncIterator[str]:
         await task
 
 
-class _Embedded(uvicorn.Server):
+class _Server(uvicorn.Server):
+    def __init__(self, gateway: Gateway, drain_seconds: int | None) -> None:
+        super().__init__(_settings(gateway, drain_seconds))
+        self._gateway = gateway
+
+    async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
+        self._gateway.stop()
+        await super().shutdown(sockets)
+
+
+class _Embedded(_Server):
     @contextmanager
     def capture_signals(self) -> Iterator[None]:
         yield  # signals belong to the program around us
+
+
+def _allow_open_files() -> None:
+    """Each request takes two sockets, and macOS allows a process only 256 files until it asks for more."""
+    if sys.platform == "win32":
+        return
+    import resource
+
+    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    wanted = _OPEN_FILES if hard == resource.RLIM_INFINITY else min(hard, _OPEN_FILES)
+    if 0 <= soft < wanted:
+        resource.setrlimit(resource.RLIMIT_NOFILE, (wanted, hard))
 
 
 def _reload_on_hangup(gateway: Gateway, load: Callable[[], Config]) -> None:
