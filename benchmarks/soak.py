@@ -1,7 +1,7 @@
 """Mixed traffic, clients that leave, reloads and a backend that is killed, against a real `rawgate serve`. Needs Linux.
 
 Exits with 1 on a 500, a lost or crossed reply, a reload that did not take effect, a backend connection left open,
-a request still in flight, or memory that is not flat.
+a request still in flight, or memory that is not flat. Then a server wedges, and the gateway is stopped while calls wait.
 """
 
 import argparse
@@ -26,6 +26,8 @@ import aiohttp
 TESTS = Path(__file__).parents[1] / "tests"
 sys.path.insert(0, str(TESTS))
 
+from soak_incidents import stop_while_calls_wait, wedge_twin  # noqa: E402
+
 from monitoring.programs import free_address  # noqa: E402
 from rawgate.telemetry.recent import REQUESTS  # noqa: E402
 from robustness.soak_backend import text_for  # noqa: E402
@@ -40,7 +42,8 @@ FLAT_MEGABYTES = 3
 class Soak:
     def __init__(self, folder):
         self.address, self.backend_address, self.folder = free_address(), free_address(), folder
-        self.gateway = self.backend = None
+        self.twin_address = free_address()
+        self.gateway = self.backend = self.twin = None
         self.reloads = Counter()
         self.outages = []  # [from, until]
         self.outcomes, self.faults, self.memory = Counter(), [], []
@@ -57,22 +60,28 @@ class Soak:
                     return await self.get(address, path)
                 await asyncio.sleep(0.1)
 
-    async def start_backend(self):
-        command = [sys.executable, "-m", "robustness.soak_backend", self.backend_address.partition(":")[2]]
-        self.backend = subprocess.Popen(command, cwd=TESTS)
-        await self.await_route(self.backend_address, "/state")
+    async def start_backend(self, address):
+        command = [sys.executable, "-m", "robustness.soak_backend", address.partition(":")[2]]
+        process = subprocess.Popen(command, cwd=TESTS)
+        await self.await_route(address, "/state")
+        return process
 
     def config(self, edition):
         """Every third has a changed backend, which gets new connections and opens its models again."""
         backend = {"kind": "ollama", "url": f"http://{self.backend_address}", "max_queue": 256 + edition // 3}
         return {
             "listen": self.address,
-            "backends": {"local": backend},
-            "defaults": {"family": "qwen2.5"},
+            "backends": {"local": backend, "twin": {"kind": "ollama", "url": f"http://{self.twin_address}"}},
+            "defaults": {"family": "qwen2.5", "backend": "local"},
             # Stored responses fill their room, which is no leak. This one is full after the warm-up.
             "limits": {"stored_megabytes": 1},
             # Only a hang gets a short deadline, which would otherwise clear up whatever leaked.
-            "models": {"hasty": {"model": "m", "timeout_seconds": 3, "heartbeat_seconds": 1}},
+            "models": {
+                "hasty": {"model": "m", "timeout_seconds": 3, "heartbeat_seconds": 1},
+                "paired": {"model": "m", "backend": ["local", "twin"], "stall_seconds": 1},
+                "held": {"model": "m", "approve": ["track"]},
+                "m": {},
+            },
         }
 
     async def start_gateway(self):
@@ -95,7 +104,7 @@ class Soak:
             self.outages.append(outage := [time.monotonic(), math.inf])
             self.backend.kill()
             self.backend.wait()
-            await self.start_backend()
+            self.backend = await self.start_backend(self.backend_address)
             outage[1] = time.monotonic()
 
     async def keep_reloading(self, times, every):
@@ -121,7 +130,7 @@ class Soak:
             self.memory.append(pages * os.sysconf("SC_PAGE_SIZE") / 2**20)
             await asyncio.sleep(1)
 
-    async def request(self, session, dice, mode=None):
+    async def request(self, session, dice, mode=None, model="m"):
         mode = mode or dice.choices(list(MODES), list(MODES.values()))[0]
         path, nonce = dice.choice(PATHS), f"n{dice.getrandbits(48):012x}"
         stream, started = mode == "long" or dice.random() < 0.6, time.monotonic()
@@ -129,7 +138,7 @@ class Soak:
             if mode == "leave":
                 outcome = await self.leave(path, nonce, stream, dice.choice(STAGES))
             else:
-                body = request_body(path, "hasty" if mode == "hang" else "m", f"nonce={nonce} mode={mode}", stream)
+                body = request_body(path, "hasty" if mode == "hang" else model, f"nonce={nonce} mode={mode}", stream)
                 status, text = await self.post(session, path, body, slowly=mode == "long")
                 excused = any(begin <= time.monotonic() and started <= end for begin, end in self.outages)
                 outcome = judge(status, text, read_reply(path, text), nonce, mode, excused)
@@ -237,14 +246,17 @@ def judge(status, body, reading, nonce, mode, excused):
 
 
 async def run(soak, options):
-    await soak.start_backend()
+    soak.backend = await soak.start_backend(soak.backend_address)
+    soak.twin = await soak.start_backend(soak.twin_address)
     await soak.start_gateway()
     await soak.fill_history()  # each of its requests has a limit of its own
-    async with asyncio.timeout(options.seconds + 240):
+    async with asyncio.timeout(options.seconds + 360):
         watcher = asyncio.create_task(soak.watch_memory())
         await soak.traffic(options.seconds, options.rate, options.seed, options.reload_seconds)
         watcher.cancel()
+        await wedge_twin(soak)
         await soak.settle()
+        await stop_while_calls_wait(soak)
 
 
 def main():
@@ -260,7 +272,7 @@ def main():
         try:
             asyncio.run(run(soak, options))
         finally:
-            for process in filter(None, (soak.gateway, soak.backend)):
+            for process in filter(None, (soak.gateway, soak.backend, soak.twin)):
                 process.kill()
                 process.wait()
     for outcome, count in sorted(soak.outcomes.items()):

@@ -33,10 +33,16 @@ class SoakBackend(Backend):
     def __init__(self):
         super().__init__()
         self.abandoned = {}  # when each generation began whose client is going to leave
+        self.ordered = 0  # requests with an order in their prompt
+        self.working = asyncio.Event()  # clear while it is wedged
+        self.working.set()
 
     async def _generate(self, request):
         body = await request.json()
-        if order := re.search(r"nonce=(\w+) mode=(\w+)", body["prompt"]):
+        order = re.search(r"nonce=(\w+) mode=(\w+)", body["prompt"])
+        self.ordered += bool(order)
+        await self.working.wait()
+        if order:
             self.play(output_for(*order.groups()))
             if order[2] in ("silent", "endless"):
                 self.abandoned[id(request)] = time.monotonic()
@@ -51,10 +57,17 @@ async def serve(port):
 
     async def state(_):
         overdue = sum(time.monotonic() - since > _ABANDONED_SECONDS for since in backend.abandoned.values())
-        return web.json_response({"connections": len(runner.server.connections) - 1, "overdue": overdue})
+        connections = len(runner.server.connections) - 1
+        return web.json_response({"connections": connections, "overdue": overdue, "requests": backend.ordered})
+
+    async def wedge(_):
+        """A second time frees it."""
+        (backend.working.clear if backend.working.is_set() else backend.working.set)()
+        return web.Response()
 
     app = backend.application()
     app.router.add_get("/state", state)
+    app.router.add_get("/wedge", wedge)
     runner = web.AppRunner(app, handler_cancellation=True, access_log=None)
     await runner.setup()
     await web.TCPSite(runner, "127.0.0.1", port).start()

@@ -55,7 +55,7 @@ class Template:
         variables |= self._tokens
         try:
             return self._run(variables)
-        except (isolation.Overrun, isolation.Slow):
+        except (isolation.Overrun, isolation.Slow, Interrupted):
             raise
         except Exception as error:  # a template is a program, and can fail in any way
             message = f"The chat template {self.origin} cannot render this request: {cause_of(error)}"
