@@ -1,7 +1,7 @@
 """Mixed traffic, clients that leave, reloads and a backend that is killed, against a real `rawgate serve`. Needs Linux.
 
 Exits with 1 on a 500, a lost or crossed reply, a reload that did not take effect, a backend connection left open,
-a request still in flight, or memory that is not flat. Then a server wedges, and the gateway is stopped while calls wait.
+a request still in flight, or memory that is not flat. soak_incidents.py has what happens at the end.
 """
 
 import argparse

@@ -5,7 +5,7 @@ from functools import cache, partial
 from pathlib import Path
 from typing import Self
 
-from rawgate.core.errors import ConfigError, InvalidRequest
+from rawgate.core.errors import ConfigError, Interrupted, InvalidRequest
 from rawgate.core.request import Json, Request
 from rawgate.families.spec import Family
 from rawgate.prompt import isolation
