@@ -8,7 +8,7 @@ CLIENTS := .venv-clients/.installed .venv-litellm/.installed
 
 .PHONY: demo test test-full test-clients test-agents test-sweeps test-large test-families matrix lint goldens reference fuzz soak constraints programs
 .PHONY: record bench-extraction bench-first bench-forcing bench-prefill
-.PHONY: bench-recordings bench-sources
+.PHONY: bench-recordings bench-sources bench-fitting
 .PHONY: bench bench-agents bench-templates bench-bfcl bench-search bench-steps bench-cache bench-parser bench-repetition
 
 demo: $(VENV)/.installed-demo
@@ -109,6 +109,10 @@ bench-steps: $(VENV)/.installed-test $(TOOL_EVAL_BENCH)
 # ARGS names a running llama-server with --url.
 bench-extraction: $(VENV)/.installed-test
 	$(BIN)/python -m benchmarks.extraction $(ARGS)
+
+# ARGS names a running llama-server with --url, and a --folder for its outcomes.
+bench-fitting: $(VENV)/.installed-test
+	$(BIN)/python -m benchmarks.fitting $(ARGS)
 
 bench-search: $(VENV)/.installed-test
 	$(BIN)/python benchmarks/bfcl_search.py $(ARGS)
