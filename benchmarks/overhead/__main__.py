@@ -147,6 +147,8 @@ async def main(proxies: dict[str, Process], backend: str) -> bool:
         for model in MODELS:
             new = partial(requests, make=partial(workloads.large, model=model), times=20)
             loads.append((f"100 KB, all new, for `{model}`, ms", new, ROUNDS, 1 / 4))
+        repeating = partial(requests, make=workloads.repeating, times=20)
+        loads.append(("100 KB, all new, of one call repeated, ms", repeating, ROUNDS, 1 / 4))
         for what, make in (("text", workloads.stream), ("arguments", workloads.streamed_call)):
             tokens = partial(client.token_microseconds, make=make)
             loads.append((f"A streamed token of {what}, µs", tokens, STREAM_ROUNDS, 1 / 8))

@@ -39,8 +39,8 @@ def tool(number: int) -> Json:
     return {"type": "function", "function": function}
 
 
-def request(model: str, number: int, *, messages: int, tools: int, size: int) -> bytes:
-    """A tool loop of about `size` bytes."""
+def request(model: str, number: int, *, messages: int, tools: int, size: int, repeats: bool = False) -> bytes:
+    """A tool loop of about `size` bytes. If it `repeats`, every call is the one that the model makes next."""
     definitions = [tool(index) for index in range(tools)]
     steps = (messages - 2) // 2
     length = (size - len(json.dumps(definitions)) - 230 * steps) // (steps + 2) * 10 // 63
@@ -51,6 +51,8 @@ def request(model: str, number: int, *, messages: int, tools: int, size: int) ->
     history: list[Json] = [{"role": "system", "content": text(0)}, {"role": "user", "content": text(1)}]
     for step in range(steps):
         function = {"name": f"tool_{step % tools}", "arguments": json.dumps({"path": f"{number}/{step}.py"})}
+        if repeats:
+            function = {"name": "tool_0", "arguments": json.dumps(ARGUMENTS)}
         call = {"id": f"call_{step}", "type": "function", "function": function}
         history.append({"role": "assistant", "content": None, "tool_calls": [call]})
         history.append({"role": "tool", "tool_call_id": call["id"], "content": text(step + 2)})
@@ -63,6 +65,11 @@ def small(number: int) -> bytes:
 
 def large(number: int, model: str = "qwen3.5", times: int = 1) -> bytes:
     return request(model, number, messages=40 * times, tools=20, size=13_000 + 87_000 * times)
+
+
+def repeating(number: int) -> bytes:
+    """As a coding agent runs its tests again and again, with another result each time."""
+    return request("qwen3.5", number, messages=40, tools=20, size=100_000, repeats=True)
 
 
 def step_before(number: int) -> bytes:

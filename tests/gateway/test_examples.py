@@ -1,4 +1,6 @@
 import json
+import subprocess
+import sys
 
 import pytest
 
@@ -86,3 +88,10 @@ def test_a_file_without_examples_stops_the_start(start, tmp_path, text, message)
     (tmp_path / "suite").write_text(text)
     with pytest.raises(ConfigError, match=message):
         start(examples=str(tmp_path / "suite"))
+
+
+def test_render_shows_them_too(examples, tmp_path):
+    (tmp_path / "config").write_text(json.dumps({"defaults": {"family": "qwen2.5", "examples": examples}}))
+    request = json.dumps({"model": "m", "messages": [user("Where is it?")], "tools": TOOLS})
+    command = [sys.executable, "-m", "rawgate", "render", "-", "--config", tmp_path / "config"]
+    assert "in order:\n- track" in subprocess.run(command, input=request, capture_output=True, text=True).stdout

@@ -6,6 +6,7 @@ from typing import Any
 
 from rawgate.core import jsontext
 from rawgate.core.request import Image, Message
+from rawgate.core.texts import shared_length
 from rawgate.schemas.readings import python_literal
 
 _LABEL = r"""\\?["']? ?[:=] ?\\?["']?"""  # also in JSON that stands inside a string
@@ -52,20 +53,59 @@ _STATUS_KEYS = ("status", "status_code", "statusCode")
 _FAILED_STATUS = re.compile(r"(?i)error|fail|failed|failure|[45]\d\d")
 _HEAD = 200  # characters, in which an agent says how a command ended
 _LONGEST_READ = 65_536  # characters; a longer result is no error report
+_LONGEST_MASKED = 120  # characters that one mask takes
+_MOST_VERDICTS = 4096
+
+_verdicts: dict[int, bool] = {}  # by the hash of two results, so that no text is kept
 
 
-def gist(result: Message) -> list[object]:
+def gist(text: str) -> str:
     """Equal for two results that say the same."""
-    images = [part for part in result.parts if isinstance(part, Image)]
-    text = _FRESH.sub("", result.text)
-    if has_failed(result) or _FOUND_NOTHING.search(text, 0, _HEAD):
-        text = _ANY_ID.sub("", text)
-    return [text, *images]
+    masked = _FRESH.sub("", text)
+    if _says_failure(text) or _FOUND_NOTHING.search(masked, 0, _HEAD):
+        return _ANY_ID.sub("", masked)
+    return masked
+
+
+def say_the_same(one: Message, other: Message) -> bool:
+    """Masking is slow and an agent sends its results again at every step, so little is masked, and only once."""
+    if one.parts == other.parts:
+        return True
+    if _images(one) != _images(other):
+        return False
+    key = hash((one.text, other.text))
+    verdict = _verdicts.get(key)
+    if verdict is None:
+        verdict = not _differ_early(one.text, other.text) and gist(one.text) == gist(other.text)
+        if len(_verdicts) >= _MOST_VERDICTS:
+            _verdicts.clear()
+        _verdicts[key] = verdict
+    return verdict
+
+
+def _images(result: Message) -> list[Image]:
+    return [part for part in result.parts if isinstance(part, Image)]
+
+
+def _differ_early(one: str, other: str) -> bool:
+    """Whether the texts' first difference outlasts every mask. It looks only at that place."""
+    place = shared_length(one, other)
+    start = max(place - _LONGEST_MASKED, 0)
+    stop = place + 3 * _LONGEST_MASKED
+    first, second = (_ANY_ID.sub("", _FRESH.sub("", text[start:stop])) for text in (one, other))
+    if stop >= max(len(one), len(other)):
+        return first != second
+    sure = max(min(len(first), len(second)) - 2 * _LONGEST_MASKED, 0)  # the cut may have split what would be masked
+    return first[:sure] != second[:sure]
 
 
 def has_failed(result: Message) -> bool:
     """Only Anthropic's API has a flag for it, so this goes by how tools commonly say so."""
-    text = result.text.strip()
+    return _says_failure(result.text)
+
+
+def _says_failure(text: str) -> bool:
+    text = text.strip()
     if text.startswith("{"):
         return len(text) <= _LONGEST_READ and _reports_failure(_report(text))
     exited = _EXIT.search(text, 0, _HEAD)

@@ -10,7 +10,7 @@ from typing import Any
 
 from rawgate.core.request import Message, ToolCall
 from rawgate.core.texts import map_strings
-from rawgate.guards.results import gist, has_failed
+from rawgate.guards.results import has_failed, say_the_same
 
 _LONGEST_CYCLE = 6  # calls
 _RUNS = 2  # of an ordinary cycle, before the next is a loop
@@ -44,10 +44,6 @@ class _Run:
     def _gist(self) -> Any:
         return map_strings(self.call.arguments, _without_spacing)
 
-    @cached_property
-    def _result_gist(self) -> list[object]:
-        return gist(self.result) if self.result else []
-
     def asks_the_same(self, other: "_Run") -> bool:
         if self.call.name != other.call.name:
             return False
@@ -58,7 +54,7 @@ class _Run:
             return False
         if not self.asks_the_same(other):
             return False
-        return self.result.parts == other.result.parts or self._result_gist == other._result_gist
+        return say_the_same(self.result, other.result)
 
 
 class Steps:

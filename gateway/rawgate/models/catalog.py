@@ -167,7 +167,7 @@ class Catalog:
         if entry.tokenizer:
             Tokenizer.from_file(Path(entry.tokenizer))
         if entry.examples and entry.examples not in self.examples:
-            self.examples[entry.examples] = _read_examples(key, Path(entry.examples))
+            self.examples[entry.examples] = read_examples(key, Path(entry.examples))
 
     def _usable_route(self, name: str) -> Route | None:
         route = self.router.resolve(name)
@@ -247,7 +247,7 @@ class Catalog:
         return max(window.ceiling, widest_window(card, route.listing.size, *_memory(route)))
 
 
-def _read_examples(key: str, path: Path) -> Examples:
+def read_examples(key: str, path: Path) -> Examples:
     examples = [task.example for task in load_suite(path)]
     if not any(example and example.tools for example in examples):
         raise ConfigError(f"`{key}.examples`: no task of {path} begins with a user's message and expects a call.")

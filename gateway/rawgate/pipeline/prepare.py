@@ -63,7 +63,7 @@ def prepare(request: Request, model: Model, record: Record) -> Prepared:
         request = _without_erased_markers(request, model, record)
     entry = _tuned(model.entry, request.tuning)
     prepared = complete(request, model.name, entry, model.card, model.family, record, model.engine.constraints)
-    prepared = _with_examples(prepared, model)
+    prepared = with_examples(prepared, model.examples, model.engine.window)
     if prepared.weighs_calls and any(marker in _call_opener(model.family) for marker in stripped):
         raise InvalidRequest(
             f"`min_call_probability` needs the probability of the token that opens a call, and the backend of "
@@ -141,14 +141,14 @@ def _tuned(entry: ModelConfig, tuning: Tuning | None) -> ModelConfig:
     return structs.replace(entry, **{key: value for key, value in given.items() if value is not None})
 
 
-def _with_examples(prepared: Prepared, model: Model) -> Prepared:
+def with_examples(prepared: Prepared, examples: Examples | None, window: int) -> Prepared:
+    """A request's own examples take the place of the entry's."""
     request = prepared.request
-    examples = model.examples
     if request.tuning and request.tuning.examples is not None:
         examples = Examples(request.tuning.examples)
     if examples is None or not request.tools:
         return prepared
-    messages = examples.placed(request.messages, {tool.name for tool in request.tools}, model.engine.window)
+    messages = examples.placed(request.messages, {tool.name for tool in request.tools}, window)
     return replace(prepared, request=structs.replace(request, messages=messages))
 
 

@@ -13,7 +13,7 @@ from rawgate.audit.search import Query, Search
 from rawgate.audit.turns import Turn
 from rawgate.commands.evaluation.turn_tasks import task_of
 from rawgate.core.errors import ConfigError, GatewayError
-from rawgate.core.request import Json, Message
+from rawgate.core.request import Json
 from rawgate.guards.results import gist
 from rawgate.schemas.limits import SchemaError
 from rawgate.suites.loading import mistake_in
@@ -84,14 +84,10 @@ def _essence(task: Json) -> str:
         calls = [call["function"] for call in message.get("tool_calls", ())]
         content = message["content"]
         if message["role"] in ("system", "tool") and isinstance(content, str):
-            content = _gist(content)
+            content = gist(content)
         messages.append([message["role"], content, calls])
-    results = sorted({f"{result['name']} {_gist(result['result'])}" for result in task.get("results", ())})
+    results = sorted({f"{result['name']} {gist(result['result'])}" for result in task.get("results", ())})
     return json.dumps([messages, results, task.get("tools"), task.get("request")], sort_keys=True)
-
-
-def _gist(text: str) -> str:
-    return str(gist(Message("tool", (text,))))
 
 
 class _Dumper(yaml.SafeDumper):
