@@ -41,5 +41,5 @@ def test_long_results_are_masked_once_and_only_if_they_may_be_the_same(monkeypat
     assert not results.say_the_same(result(f"{log}3 failed"), result(f"{log}2 failed"))
     assert masked == []
     for _ in range(3):
-        assert results.say_the_same(result(f"took 1.5 s{log}"), result(f"took 2.5 s{log}"))
+        assert results.say_the_same(result(f"took 1.5 s. {log}"), result(f"took 2.5 s. {log}"))
     assert len(masked) == 2

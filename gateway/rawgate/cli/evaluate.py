@@ -1,7 +1,6 @@
 """`rawgate eval`."""
 
 import json
-from collections.abc import Sequence
 from contextlib import ExitStack, closing
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -13,7 +12,6 @@ from rawgate.cli import filters
 from rawgate.cli.options import sendable_key
 from rawgate.core.addresses import base_url
 from rawgate.core.errors import ConfigError
-from rawgate.core.request import Json
 
 if TYPE_CHECKING:
     from rawgate.audit.search import Query
@@ -41,7 +39,6 @@ def evaluate(
     fresh: Annotated[bool, Option("--fresh", help="Set the saved trials aside instead of resuming.")] = False,
     json_to: Annotated[Path | None, Option("--json", metavar="FILE", help="Write the report; - for stdout.")] = None,
     html: Annotated[Path | None, Option(metavar="FILE", help="Write the report as one page.")] = None,
-    advise: Annotated[bool, Option("--advise", help="Say how to improve the tools, and run nothing.")] = False,
     from_audit: Annotated[list[Path] | None, Option(metavar="LOG", help=_AUDIT_HELP)] = None,
     entry: Annotated[list[str] | None, Option(metavar="ID", help="This one request. Repeat it for more.")] = None,
     last: Annotated[int | None, Option(min=1, metavar="N", help="The last N turns.")] = None,
@@ -84,14 +81,7 @@ def evaluate(
         if suite or url or html or against or fit or min_pass is not None or json_to not in (None, command.STDOUT):
             raise ConfigError("--from-audit prints tasks and runs nothing. Append them to a suite with >> SUITE.")
         count = last if last or every or is_filtered else 1
-        found = _audited(from_audit, entry, query, count)
-        if advise:
-            return _print_advice([task.get("tools", ()) for task in found.tasks], as_json)
-        return _print_tasks(found, as_json)
-    if advise and (model or not suite or json_to not in (None, command.STDOUT)):
-        raise ConfigError("--advise prints advice and runs nothing. Give it a SUITE or --from-audit LOG.")
-    if advise and suite:
-        return _print_advice([task.tools for task in load(suite)], as_json)
+        return _print_tasks(_audited(from_audit, entry, query, count), as_json)
     if not (suite and model):
         raise ConfigError("Run `rawgate eval SUITE --model NAME`, or `rawgate eval --from-audit LOG [--entry ID]`.")
     plan = Plan(suite.name, _targets(url or [GATEWAY], model), load(suite), k or (1 if fit else 5))
@@ -168,18 +158,3 @@ def _print_tasks(found: "Found", as_json: bool) -> None:
     if vague:
         lines.append(f"{vague} only rule out what went wrong, under `unlike`. Add what is right, where you know it.")
     typer.echo("\n".join(lines), err=True)
-
-
-def _print_advice(offers: list[Sequence[Json]], as_json: bool) -> None:
-    from rawgate.commands.evaluation.advice import advise
-
-    found = advise(offers)
-    if as_json:
-        typer.echo(json.dumps([advice._asdict() for advice in found], indent=2))
-        return
-    for advice in found:
-        line = f"{advice.tool}: {advice.text}"
-        # A client chose these words, so they must not steer the terminal.
-        typer.echo("".join(letter for letter in line if letter.isprintable()).encode())
-    if not found:
-        typer.echo("No advice." if any(offers) else "No task offers a tool.")
