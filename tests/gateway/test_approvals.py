@@ -142,7 +142,7 @@ def test_only_an_operator_decides_and_the_audit_log_says_who(start, tmp_path):
     assert reply.result().calls == [MAIL]
     entry = json.loads(until(audit.read_text))
     assert entry["record"]["approvals"] == [
-        {"id": waiting["id"], "tool": "send_mail", "verdict": "approved", "by": "on-call"}
+        {"id": waiting["id"], "tool": "send_mail", "verdict": "approved", "by": "on-call", "withheld": False}
     ]
 
 

@@ -7,6 +7,7 @@ import pytest
 
 from rawgate.server.status import PAGE_ROWS
 from rawgate.server.status.wording import visible
+from rawgate.telemetry import recent
 from support.backend import Backend, FakeModel, Output
 from support.chat import ASK, hermes, tool
 
@@ -42,6 +43,26 @@ def test_older_requests_are_a_link_away(start):
     sent = [gateway.chat().headers["x-request-id"] for _ in range(PAGE_ROWS + 2)]
     [older] = re.findall(r'rel="next" href="\?before=([\d.]+)"', gateway.get("/").text)
     assert listed(gateway) + listed(gateway, before=older) == sent[::-1]
+
+
+def test_a_step_keeps_its_number_when_earlier_ones_are_forgotten(start, monkeypatch):
+    monkeypatch.setattr(recent, "REQUESTS", 2)
+    gateway = start()
+
+    def steps_after(*conversations):
+        for name in conversations:
+            gateway.chat(prompt_cache_key=name)
+        return re.findall(r'step-number">step (\d+)', gateway.get("/").text)
+
+    assert steps_after("a", "a", "a") == ["3", "2"]
+    assert steps_after("b", "b", "a") == ["1", "2"], "the count must go with a conversation's last row"
+
+
+def test_a_request_that_mending_did_not_save_is_not_mended(start):
+    gateway = start()
+    gateway.backend.play(*[hermes(arguments={})] * 5)
+    assert gateway.chat(tools=[tool()]).code == "invalid_tool_call"
+    assert listed(gateway, outcome="mended") == []
 
 
 def test_an_errors_message_is_shown(start):

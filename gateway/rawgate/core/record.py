@@ -43,6 +43,7 @@ class Decision:
     tool: str
     verdict: Verdict
     by: str = ""  # the name of the key; empty where nobody decided
+    withheld: bool = False  # no call of its step went out, whatever this one's verdict
 
 
 @dataclass(frozen=True, slots=True)

@@ -3,8 +3,9 @@
 import asyncio
 import logging
 import time
+from collections import deque
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import aiohttp
 import orjson
@@ -21,6 +22,7 @@ from rawgate.guards.sources import Origin
 log = logging.getLogger("rawgate")
 
 _MOST_WAITING = 256
+_MOST_CLOSED = 1024
 _WEBHOOK_SECONDS = 5
 _STOPPING = (
     "The gateway is stopping, so nobody can decide on a call that needs approval. No call of this step went out. "
@@ -37,6 +39,9 @@ class Waiting:
     origins: Mapping[str, Origin]
     id: str = field(default_factory=lambda: new_id("apr_"))
     decision: asyncio.Future[Decision] = field(default_factory=asyncio.Future)
+
+    def settle(self, verdict: Verdict, by: str = "") -> None:
+        self.decision.set_result(Decision(self.id, self.call.call.name[:100], verdict, by))
 
     def public_fields(self) -> Json:
         return {
@@ -66,58 +71,67 @@ class Waiting:
 class Approvals:
     def __init__(self) -> None:
         self.webhook: str | None = None
-        self._waiting: dict[str, Waiting] = {}
+        self._steps: dict[str, list[Waiting]] = {}  # by the id of the first call, until the whole step is settled
+        self._closed: deque[tuple[float, Decision]] = deque(maxlen=_MOST_CLOSED)  # with the time of each
         self._is_stopping = False
         self._notifying: set[asyncio.Task[None]] = set()
 
+    def steps(self) -> list[list[Waiting]]:
+        """The held calls of each step that waits, with those that are approved already."""
+        return list(self._steps.values())
+
     def waiting(self) -> list[Waiting]:
-        return list(self._waiting.values())
+        return [held for step in self._steps.values() for held in step if not held.decision.done()]
 
     def find(self, approval_id: str) -> Waiting | None:
-        return self._waiting.get(approval_id)
+        return next((held for held in self.waiting() if held.id == approval_id), None)
 
-    def decide(self, waiting: Waiting, approve: bool, by: str) -> None:
-        """Consent counts once, so the call waits no more."""
-        del self._waiting[waiting.id]
-        verdict: Verdict = "approved" if approve else "refused"
-        waiting.decision.set_result(Decision(waiting.id, waiting.call.call.name[:100], verdict, by))
+    def closed_since(self, moment: float) -> list[Decision]:
+        """What became of the calls whose steps have stopped waiting."""
+        return [decision for closed_at, decision in self._closed if closed_at >= moment]
 
     def stop(self) -> None:
         """Once the port is closed nobody can decide, so the calls that wait, and any further ones, end in an error."""
         self._is_stopping = True
-        for waiting in self._waiting.values():
-            waiting.decision.set_result(Decision(waiting.id, waiting.call.call.name[:100], "withdrawn"))
-        self._waiting.clear()
+        for waiting in self.waiting():
+            waiting.settle("withdrawn")
 
     async def refused(self, calls: Sequence[HeldCall], record: Record, seconds: float) -> list[Call]:
         """Waits until all are approved, or one is refused. Silence refuses."""
         if self._is_stopping:
             raise Interrupted(_STOPPING)
-        if len(self._waiting) + len(calls) > _MOST_WAITING:
-            raise Overloaded(f"{len(self._waiting)} calls already wait for approval, and {_MOST_WAITING} may.")
-        asked = [Waiting(call.event, record, time.time() + seconds, call.reason, call.origins) for call in calls]
-        for waiting in asked:
-            self._waiting[waiting.id] = waiting
+        count = len(self.waiting())
+        if count + len(calls) > _MOST_WAITING:
+            raise Overloaded(f"{count} calls already wait for approval, and {_MOST_WAITING} may.")
+        step = [Waiting(call.event, record, time.time() + seconds, call.reason, call.origins) for call in calls]
+        self._steps[step[0].id] = step
+        for waiting in step:
             self._notify(waiting)
-        is_late = False
+        undecided: Verdict = "withdrawn"
         try:
             async with asyncio.timeout(seconds):
-                await _until_settled(asked)
+                await _until_settled(step)
         except TimeoutError:
-            is_late = True
+            undecided = "expired"
         finally:
-            decisions = [self._close(waiting, is_late) for waiting in asked]
+            decisions = self._close(step, undecided)
             record.approvals += decisions
         pairs = zip(calls, decisions, strict=True)
         refused = [call.event for call, decision in pairs if decision.verdict in ("refused", "expired")]
-        if not refused and any(decision.verdict != "approved" for decision in decisions):
+        if not refused and any(decision.withheld for decision in decisions):
             raise Interrupted(_STOPPING)
         return refused
 
-    def _close(self, waiting: Waiting, is_late: bool) -> Decision:
-        if self._waiting.pop(waiting.id, None) is None:
-            return waiting.decision.result()
-        return Decision(waiting.id, waiting.call.call.name[:100], "expired" if is_late else "withdrawn")
+    def _close(self, step: list[Waiting], undecided: Verdict) -> list[Decision]:
+        del self._steps[step[0].id]
+        for waiting in step:
+            if not waiting.decision.done():
+                waiting.settle(undecided)
+        decisions = [waiting.decision.result() for waiting in step]
+        withheld = any(decision.verdict != "approved" for decision in decisions)
+        decisions = [replace(decision, withheld=withheld) for decision in decisions]
+        self._closed.extend((time.time(), decision) for decision in decisions)
+        return decisions
 
     def _notify(self, waiting: Waiting) -> None:
         if self.webhook:
@@ -126,8 +140,8 @@ class Approvals:
             task.add_done_callback(self._notifying.discard)
 
 
-async def _until_settled(asked: list[Waiting]) -> None:
-    pending = {waiting.decision for waiting in asked}
+async def _until_settled(step: list[Waiting]) -> None:
+    pending = {waiting.decision for waiting in step}
     while pending:
         done, pending = await asyncio.wait(pending, return_when=asyncio.FIRST_COMPLETED)
         if any(decision.result().verdict == "refused" for decision in done):

@@ -35,6 +35,7 @@ class Row(Struct, frozen=True):
     full_error: str  # private, like the transcript
     ended_at: float
     alarm: str  # its kind, if it is one
+    step: int  # its number in its conversation, from 1; 0 if it has no conversation
     size: int  # roughly, in bytes
 
 
@@ -44,11 +45,16 @@ class _Shelf:
         self._most_rows = most_rows
         self._room = most_bytes
 
-    def add(self, row: Row) -> None:
+    def add(self, row: Row) -> list[Row]:
+        """Gives the rows that made room for it."""
         self.rows.appendleft(row)
         self._room -= row.size
+        evicted = []
         while len(self.rows) > self._most_rows or (self._room < 0 and len(self.rows) > 1):
-            self._room += self.rows.pop().size
+            oldest = self.rows.pop()
+            self._room += oldest.size
+            evicted.append(oldest)
+        return evicted
 
 
 class Recent:
@@ -59,19 +65,25 @@ class Recent:
         self._requests = _Shelf(REQUESTS, REQUEST_BYTES)
         # Each kind apart, so that neither traffic nor a run of one alarm can push another out.
         self._alarms: dict[str, _Shelf] = {}
+        # By conversation. Its steps are counted for as long as a shelf holds one of its rows.
+        self._steps: Counter[str] = Counter()
+        self._shelved: Counter[str] = Counter()
 
     def add(self, summary: Summary, transcript: Sequence[tuple[str, str]], full_error: str = "") -> None:
         texts = [(shorten(sent, CHARACTERS), shorten(got, CHARACTERS)) for sent, got in transcript[:GENERATIONS]]
         error = shorten(full_error, CHARACTERS)
         alarm = alarm_of(summary.outcome, summary.losses, summary.calls, summary.guards)
-        row = Row(summary, texts, error, time.time(), alarm, _size(summary, texts) + len(error))
+        if summary.conversation:
+            self._steps[summary.conversation] += 1
+        step = self._steps[summary.conversation]
+        row = Row(summary, texts, error, time.time(), alarm, step, _size(summary, texts) + len(error))
         self.total += 1
-        self._requests.add(row)
+        self._shelve(row, self._requests)
         if summary.prefix_break:
             self.total_breaks += 1
         if row.alarm:
             self.total_alarms[row.alarm] += 1
-            self._alarms.setdefault(row.alarm, _Shelf(ALARMS, ALARM_BYTES)).add(row)
+            self._shelve(row, self._alarms.setdefault(row.alarm, _Shelf(ALARMS, ALARM_BYTES)))
 
     def rows(self) -> list[Row]:
         """All that is kept, the newest first."""
@@ -79,6 +91,15 @@ class Recent:
         for shelf in self._alarms.values():
             kept |= {id(row): row for row in shelf.rows}
         return sorted(kept.values(), key=attrgetter("ended_at"), reverse=True)
+
+    def _shelve(self, row: Row, shelf: _Shelf) -> None:
+        self._shelved[row.summary.conversation] += 1
+        for evicted in shelf.add(row):
+            conversation = evicted.summary.conversation
+            self._shelved[conversation] -= 1
+            if not self._shelved[conversation]:
+                del self._shelved[conversation]
+                del self._steps[conversation]
 
 
 def alarm_of(outcome: str, losses: Collection[str], calls: Collection[str], guards: Iterable[str]) -> str:

@@ -33,7 +33,7 @@ def routes(lasting: Lasting) -> list[Route]:
         objection = caller.objection(held.record.identity)
         if objection:
             raise Forbidden(objection)
-        lasting.approvals.decide(held, verdict.approve, caller.name)
+        held.settle("approved" if verdict.approve else "refused", caller.name)
         return JsonReply({"id": held.id, "approved": verdict.approve})
 
     return [Route("/approvals", waiting), Route("/approvals/{id}", decide, methods=["POST"])]

@@ -3,10 +3,11 @@
 from collections import Counter
 from dataclasses import dataclass
 
+from rawgate.core.record import Decision
 from rawgate.pipeline.approvals import Waiting
 from rawgate.server.access import Caller
 from rawgate.server.status.pages import Page
-from rawgate.server.status.search import Search, leading_alarms, outcomes_of
+from rawgate.server.status.search import Search, alarm_counts, leading_alarms, outcomes_of
 from rawgate.telemetry.recent import Row
 
 PAGE = Page("page.html", ["page.css"], "refresh.js")
@@ -37,7 +38,9 @@ class Snapshot:
     viewer: Caller
     backends: list[tuple[str, str, str]]  # name, URL, and "ok" or what is wrong
     models: list[ModelRow]
-    waiting: list[Waiting]
+    held_steps: list[list[Waiting]]
+    decided: dict[str, Decision]  # on calls of those steps, by id
+    closed: list[Decision]  # on calls whose steps stopped waiting after `since`
     rows: list[Row]  # all that are kept, the newest first
     total: int
     total_breaks: int
@@ -50,18 +53,30 @@ class Snapshot:
 
 def render(snapshot: Snapshot) -> str:
     rows = snapshot.rows
-    found = [row for row in rows if snapshot.search.finds(row)]
-    listed = [row for row in found if not snapshot.before or row.ended_at < snapshot.before]
+    search = snapshot.search
+    found = search.among(rows)
+    listed = _older(found, snapshot.before)
+    newer = found[: len(found) - len(listed)]
+    # The totals, the chart and the alarms are those of the whole conversation, whatever narrows its list of steps.
+    whole = Search(conversation=search.conversation).among(rows)
     view = {
         "found": found,
         "requests": listed[:PAGE_ROWS],
         "has_older": len(listed) > PAGE_ROWS,
-        "steps": listed[:_CHARTED][::-1],
-        "alarms": leading_alarms(found),
-        "alarm_kinds": Counter(row.alarm for row in found if row.alarm),
-        "is_overview": snapshot.search == Search() and not snapshot.before,
+        "newer_before": newer[-PAGE_ROWS - 1].ended_at if len(newer) > PAGE_ROWS else 0,
+        "whole": whole,
+        "charted": _older(whole, snapshot.before)[:_CHARTED][::-1],
+        "alarms": leading_alarms(whole),
+        "alarm_kinds": alarm_counts(whole),
+        "is_overview": search == Search() and not snapshot.before,
+        "waiting_count": sum(map(len, snapshot.held_steps)) - len(snapshot.decided),
+        "conversations": {row.summary.conversation for row in rows},
         "key_names": {row.summary.key for row in rows},
         "model_names": {row.summary.model for row in rows},
         "outcomes": {word for row in rows for word in outcomes_of(row)},
     }
     return PAGE.render(vars(snapshot) | view)
+
+
+def _older(rows: list[Row], before: float) -> list[Row]:
+    return [row for row in rows if not before or row.ended_at < before]

@@ -41,7 +41,7 @@ def _environment() -> jinja2.Environment:
     )
     for write in (wording.visible, wording.indented, wording.number, wording.duration, wording.percent, wording.date):
         environment.filters[write.__name__] = write
-    environment.filters["shorten"] = shorten
+    environment.filters.update(shorten=shorten, verdict=wording.verdict)
     environment.globals.update(link=Search().link, trace_id=trace_id, LOST=LOST, NO_TURN=NO_TURN)
     return environment
 

@@ -8,6 +8,8 @@ from datetime import UTC, datetime
 import msgspec
 from jinja2.filters import do_mark_safe
 
+from rawgate.core.record import Decision
+
 _UNUSUAL = re.compile(r"[^\n -~]")
 _BLANK_CATEGORIES = ("Cc", "Cf", "Cn", "Co", "Cs", "Zl", "Zp", "Zs")
 # Marks, letters and symbols that are drawn as nothing: variation selectors, fillers and the like.
@@ -48,6 +50,14 @@ def percent(part: float | None, whole: float | None) -> str:
 
 def date(seconds: float) -> str:
     return f"{datetime.fromtimestamp(seconds, UTC):%Y-%m-%d %H:%M:%S} UTC"
+
+
+def verdict(decision: Decision) -> str:
+    """An approval alone sends nothing: the other calls of its step must be approved too."""
+    words = f"{decision.verdict} by {decision.by}" if decision.by else decision.verdict
+    if decision.verdict == "approved" and decision.withheld:
+        return f"{words}, but not sent"
+    return words
 
 
 def _shown(found: re.Match[str]) -> str:
