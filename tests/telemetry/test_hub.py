@@ -214,7 +214,7 @@ def test_each_of_many_models_has_few_series_and_its_first_loss_is_an_increase():
 
     def scrape():
         watcher.metrics.expect(names)
-        text = watcher.metrics.with_zeros(watcher.metrics.exposition(), names).decode()
+        text = watcher.metrics.exposition(names).decode()
         samples = [sample for family in text_string_to_metric_families(text) for sample in family.samples]
         series = {(sample.name, *sample.labels.values()): sample.value for sample in samples}
         assert len(series) == len(samples) < 25 * len(names)

@@ -1,10 +1,12 @@
 """The Prometheus series. Every label's value is a name from the config or a backend, or a word from a closed set."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
+from itertools import product
 from typing import Generic, TypeVar, get_args
 
 import prometheus_client
-from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram
+from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, Metric
+from prometheus_client.registry import Collector
 
 from rawgate.core.record import CallOutcome, Cause, Guard, Mending, Notice
 from rawgate.telemetry.summary import Summary
@@ -15,6 +17,11 @@ _DELTAS = (-256, -16, -1, 0, 1, 4, 16, 64, 256, 1024, 4096, 16384, 65536)
 _SHARES = (0.1, 0.25, 0.5, 0.75, 0.8, 0.9, 0.95, 1)
 _MODELS_IN_FULL = 50  # each has over a hundred series
 _REFUSALS = ("invalid_api_key", "forbidden")
+_ALERTED: dict[str, tuple[str, tuple[str, ...]]] = {  # the label and words of the series that alerts watch
+    "rawgate_context_loss": ("cause", get_args(Cause)),
+    "rawgate_tool_calls": ("outcome", ("invalid", "passed_invalid")),
+    "rawgate_guard_trips": ("guard", ("repetition", "tool_loop")),
+}
 _Metric = TypeVar("_Metric", Counter, Gauge, Histogram)
 
 # They would double the size of a scrape, and Prometheus makes no use of them.
@@ -30,6 +37,24 @@ class _Children(dict[str | tuple[str, ...], _Metric], Generic[_Metric]):
     def __missing__(self, key: str | tuple[str, ...]) -> _Metric:
         child = self[key] = self._metric.labels(key) if isinstance(key, str) else self._metric.labels(*key)
         return child
+
+
+class _WithZeros(Collector):
+    """Adds a few series at zero for each of many models. They exist only during a scrape, and so take no memory."""
+
+    def __init__(self, registry: CollectorRegistry, models: list[str]) -> None:
+        self._registry = registry
+        self._models = models
+
+    def collect(self) -> Iterator[Metric]:
+        for family in self._registry.collect():
+            if family.name in _ALERTED:
+                label, words = _ALERTED[family.name]
+                counted = {(sample.labels["model"], sample.labels[label]) for sample in family.samples}
+                for model, word in product(self._models, words):
+                    if (model, word) not in counted:
+                        family.add_sample(f"{family.name}_total", {"model": model, label: word}, 0)
+            yield family
 
 
 class Metrics:
@@ -135,24 +160,10 @@ class Metrics:
         for name, is_up in up.items():
             self._backend_up.labels(name).set(is_up)
 
-    def exposition(self) -> bytes:
-        return prometheus_client.generate_latest(self.registry)
-
-    def with_zeros(self, exposition: bytes, models: Iterable[str]) -> bytes:
-        """Adds the zeros that alerts start from for all further models. They are far cheaper as text."""
-        further = {model: _escape(model) for model in models if model not in self._models}
-        for name, counter, label, words in (
-            ("context_loss", self._losses, "cause", get_args(Cause)),
-            ("tool_calls", self._calls, "outcome", ("invalid", "passed_invalid")),
-            ("guard_trips", self._trips, "guard", ("repetition", "tool_loop")),
-        ):
-            heading = f"# TYPE rawgate_{name}_total counter\n"
-            lines = [heading]
-            for word in words:
-                start, end = _around_model(f"rawgate_{name}_total", label, word)
-                lines += [f"{start}{text}{end}" for model, text in further.items() if (model, word) not in counter]
-            exposition = exposition.replace(heading.encode(), "".join(lines).encode(), 1)
-        return exposition
+    def exposition(self, models: Iterable[str] = ()) -> bytes:
+        """Of all series. Those of these models that have none yet get the zeros that alerts start from."""
+        further = [model for model in models if model not in self._models]
+        return prometheus_client.generate_latest(_WithZeros(self.registry, further))
 
     def _observe_key(self, summary: Summary) -> None:
         self._key_requests[summary.model, summary.key].inc()
@@ -194,14 +205,3 @@ class Metrics:
 
     def _gauge(self, name: str, meaning: str, *labels: str) -> Gauge:
         return Gauge(f"rawgate_{name}", meaning, labels, registry=self.registry)
-
-
-def _around_model(series: str, label: str, word: str) -> tuple[str, str]:
-    """A line at zero, before and after its model. The labels are sorted, as in the library's lines."""
-    if label < "model":
-        return f'{series}{{{label}="{word}",model="', '"} 0.0\n'
-    return f'{series}{{model="', f'",{label}="{word}"}} 0.0\n'
-
-
-def _escape(value: str) -> str:
-    return value.replace("\\", r"\\").replace("\n", r"\n").replace('"', r"\"")

@@ -35,8 +35,8 @@ def routes(catalog: Catalog, lasting: Lasting) -> list[Route]:
         states, names = await asyncio.gather(catalog.states(), catalog.names())
         telemetry.metrics.expect(names)
         telemetry.metrics.set_backends({name: state == "ok" for name, state in states.items()})
-        exposition = await asyncio.to_thread(telemetry.metrics.exposition)
-        return Response(telemetry.metrics.with_zeros(exposition, names), media_type=CONTENT_TYPE)
+        exposition = await asyncio.to_thread(telemetry.metrics.exposition, names)
+        return Response(exposition, media_type=CONTENT_TYPE)
 
     async def page(request: Request) -> Response:
         search = Search.of(request.query_params)
