@@ -4,7 +4,7 @@ from rawgate.core.errors import InvalidRequest
 from rawgate.families.spec import Family
 from rawgate.learning import learn
 from rawgate.prompt.environment import third_party_environment
-from rawgate.prompt.programs import cause_of, run
+from rawgate.prompt.programs import cause_of
 from rawgate.prompt.variables import template_variables
 
 PARTS = {
@@ -37,7 +37,7 @@ def renderer(text):
     def render(request):
         variables = template_variables(Family(name=""), request, with_turns=False)
         try:
-            return run(compiled, variables | {"bos_token": "<|go|>", "eos_token": "<|over|>"})
+            return compiled.render(variables | {"bos_token": "<|go|>", "eos_token": "<|over|>"})
         except Exception as error:
             raise InvalidRequest(cause_of(error)) from error
 

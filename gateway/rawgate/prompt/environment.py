@@ -14,6 +14,7 @@ from jinja2.parser import Parser
 from jinja2.runtime import Context
 from jinja2.sandbox import ImmutableSandboxedEnvironment
 
+from rawgate.core import jsontext
 from rawgate.families.library import data_folder
 from rawgate.families.notations import bare_literal, python_literal
 from rawgate.prompt.frames import fill, type_name
@@ -51,9 +52,19 @@ class _GenerationTag(Extension):
 class _Sandbox(ImmutableSandboxedEnvironment):
     """Folds no constants, so that a costly expression fails only the requests that reach it."""
 
+    intercepted_binops = frozenset({"+"})
+
     def __init__(self, **options: Any) -> None:
         # Jinja folds what is printed even when it does not optimise, unless `finalize` needs the context.
         super().__init__(optimized=False, finalize=jinja2.pass_context(lambda _, value: value), **options)
+
+    def call_binop(self, context: Context, operator: str, left: Any, right: Any) -> Any:
+        """Adds an object to a string as JSON. Some publishers' templates take a call's arguments for a string."""
+        if isinstance(left, str) and isinstance(right, dict):
+            return left + jsontext.dumps(right)
+        if isinstance(left, dict) and isinstance(right, str):
+            return jsontext.dumps(left) + right
+        return left + right
 
 
 class _FolderSandbox(_Sandbox):

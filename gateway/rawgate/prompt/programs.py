@@ -10,9 +10,7 @@ from jinja2 import meta
 
 from rawgate.core.documents import read_text
 from rawgate.core.errors import ConfigError
-from rawgate.core.request import Json
 from rawgate.prompt.environment import folder_environment, third_party_environment
-from rawgate.prompt.variables import with_string_arguments
 
 
 class Program(NamedTuple):
@@ -36,13 +34,6 @@ def compile_program(program: Program) -> tuple[Program, jinja2.Template]:
 
     compiled = _compile_file(folder_environment(read), program.origin)
     return program._replace(files=tuple(files.items())), compiled
-
-
-def run(compiled: jinja2.Template, variables: Json) -> str:
-    try:
-        return compiled.render(variables)
-    except TypeError:  # some publishers' templates join the arguments to a string
-        return compiled.render(with_string_arguments(variables))
 
 
 def cause_of(error: Exception) -> str:

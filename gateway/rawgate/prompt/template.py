@@ -10,7 +10,7 @@ from rawgate.core.request import Json, Request
 from rawgate.families.spec import Family
 from rawgate.prompt import isolation
 from rawgate.prompt.environment import BUILT_IN, built_in_environment
-from rawgate.prompt.programs import Program, cause_of, run
+from rawgate.prompt.programs import Program, cause_of
 from rawgate.prompt.variables import template_variables
 
 
@@ -38,7 +38,7 @@ class Template:
             raise ConfigError(f"{path}: the template of the family `{family.name}` does not exist.")
         if path.parent == BUILT_IN:
             lazy = cache(lambda: built_in_environment().get_template(path.name))
-            return cls(family, path.name, lambda variables: run(lazy(), variables), family.bos, family.eos, own=True)
+            return cls(family, path.name, lambda variables: lazy().render(variables), family.bos, family.eos, own=True)
         program = isolation.load(Program(str(path)))
         return cls(family, str(path), partial(isolation.render, program), family.bos, family.eos, own=True)
 

@@ -1,10 +1,7 @@
 """Builds the variables that a template is rendered with."""
 
-import copy
-
 from msgspec import structs
 
-from rawgate.core import jsontext
 from rawgate.core.request import Json, Message, Request, Tool
 from rawgate.families.spec import Family
 from rawgate.prompt.call_ids import rewrite_ids
@@ -41,13 +38,6 @@ def template_variables(family: Family, request: Request, *, with_turns: bool, wi
         variables["system"], variables["turns"] = split_turns(messages, all_current=bool(keeps))
         variables["thinking"] = is_thinking(family, request)
     return variables
-
-
-def with_string_arguments(variables: Json) -> Json:
-    messages = copy.deepcopy(variables["messages"])
-    for call in (call for message in messages for call in message.get("tool_calls", ())):
-        call["function"]["arguments"] = jsontext.dumps(call["function"]["arguments"])
-    return variables | {"messages": messages}
 
 
 def _system_as_user(message: Message) -> Message:

@@ -15,7 +15,7 @@ from typing import Literal, NamedTuple
 
 import jinja2
 
-from rawgate.prompt.programs import Program, cause_of, compile_program, run
+from rawgate.prompt.programs import Program, cause_of, compile_program
 
 MEGABYTE = 2**20
 _LOAD_SECONDS = 5
@@ -75,7 +75,7 @@ class _Worker:
             return Reply("done", loaded=program)
         variables = pickle.loads(job.variables)
         with self._cpu(job.seconds):
-            text = run(self._compiled[program], variables)
+            text = self._compiled[program].render(variables)
         if len(text) > job.characters:
             return Reply("length")
         return Reply("done", text)
