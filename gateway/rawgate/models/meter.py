@@ -3,13 +3,15 @@
 import asyncio
 import logging
 from collections import deque
-from dataclasses import dataclass
+from collections.abc import Awaitable
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 from statistics import median
 from typing import Self
 
 from rawgate.backends.base import Card, Engine
+from rawgate.core import heap
 from rawgate.core.errors import ConfigError
 from rawgate.core.offload import offload
 from rawgate.core.record import Counting
@@ -28,6 +30,8 @@ _MOST_REFITS = 8  # each one compiles tokenizers
 _MOST_AGREED = 1024
 _RATIOS = 9  # the latest, whose median corrects an estimate
 _WELL_WITHIN = 0.8  # of the window
+_PLAINLY_WITHIN = 0.5
+_MANY_TOKENS = 100_000  # in a vocabulary
 
 
 @dataclass(frozen=True, slots=True)
@@ -36,10 +40,18 @@ class Count:
     floor: int  # a backend that reports fewer has lost some
     counting: Counting
     guess: int = 0  # the estimate before its correction, if the backend's count of this prompt may correct others
+    is_provisional: bool = False  # the tokenizer was not ready, so count again before comparing
 
     @property
     def at_least(self) -> int:
         return self.tokens if self.counting == "exact" else self.floor
+
+
+def is_slow_to_build(card: Card, path: str | None) -> bool:
+    """Whether the backend's tokenizer takes seconds."""
+    if path:
+        return False
+    return bool(card.tokenizer_file) or (card.vocabulary is not None and len(card.vocabulary.tokens) > _MANY_TOKENS)
 
 
 async def build_tokenizer(card: Card, path: str | None) -> Tokenizer | None:
@@ -59,6 +71,7 @@ class Meter:
     def __init__(self, engine: Engine, tokenizer: Tokenizer | None) -> None:
         self._engine = engine
         self._tokenizer = tokenizer
+        self._adopting: asyncio.Task[None] | None = None  # until a tokenizer that is being built is ready
         self._asked = False
         self._matched = False  # on the calibration text
         self._confirmed = False  # on a prompt
@@ -74,6 +87,28 @@ class Meter:
         await meter._calibrate()
         return meter
 
+    @classmethod
+    async def open_early(cls, engine: Engine, building: Awaitable[Tokenizer | None]) -> Self:
+        """While the tokenizer is still being built. The backend is asked now, since later that would cost its cache."""
+        meter = cls(engine, None)
+        reported = await engine.recount(CALIBRATION)
+        meter._adopting = asyncio.create_task(meter._adopt(building, reported))
+        return meter
+
+    async def _adopt(self, building: Awaitable[Tokenizer | None], reported: int | None) -> None:
+        self._tokenizer = await building
+        await self._calibrate_on(reported)
+        self._adopting = None
+        heap.release()
+
+    async def count_soon(self, prompt: str, images: int = 0) -> Count:
+        """A prompt that plainly fits does not wait for the tokenizer, and gets a provisional count."""
+        if self._adopting and not images:
+            guess = await self._estimate(prompt)
+            if guess.tokens < self._engine.allotted * _PLAINLY_WITHIN:
+                return replace(guess, is_provisional=True)
+        return await self.count(prompt, images)
+
     def size(self, text: str) -> int:
         """Of a piece of text, without asking the backend."""
         if self._tokenizer:
@@ -81,6 +116,8 @@ class Meter:
         return round(estimate(text)[0] * max(self._ratio, 1))
 
     async def count(self, prompt: str, images: int = 0) -> Count:
+        if self._adopting:
+            await asyncio.shield(self._adopting)
         count = await self._count_text(prompt)
         # What an image takes depends on its size and on the projector, so only the text can be vouched for.
         return (
@@ -175,7 +212,11 @@ class Meter:
         return False
 
     async def _calibrate(self) -> None:
-        if self._tokenizer is None or (reported := await self._engine.recount(CALIBRATION)) is None:
+        if self._tokenizer:
+            await self._calibrate_on(await self._engine.recount(CALIBRATION))
+
+    async def _calibrate_on(self, reported: int | None) -> None:
+        if self._tokenizer is None or reported is None:
             return
         self._asked = True
         self._matched = await self._fit(CALIBRATION, reported)

@@ -16,7 +16,7 @@ from rawgate.guards.growth import Conversations
 from rawgate.models.cache import PromptCache
 from rawgate.models.choice import Choice
 from rawgate.models.inputs import Compiled, inputs_of, template_for
-from rawgate.models.meter import Meter, build_tokenizer
+from rawgate.models.meter import Meter, build_tokenizer, is_slow_to_build
 from rawgate.models.templates import choose_template, models_own_template, without_written_examples
 from rawgate.parsing.markup.markers import answer_markers, markers
 from rawgate.prompt.boundaries import turn_openers, user_opening
@@ -102,13 +102,17 @@ async def open_model(name: str, entry: ModelConfig, backend: Backend, card: Card
         eos=family.eos,
         rehearsal=await waiting(partial(_rehearsal, template)),
     )
-    # A large vocabulary takes seconds, which pass while the backend loads the model.
+    # A large vocabulary takes seconds, which pass while the backend loads the model and begins to answer.
     building = asyncio.create_task(build_tokenizer(card, entry.tokenizer))
     try:
         engine = await backend.open(card, plan)
-    finally:
-        tokenizer = await building  # a thread cannot be stopped, and retries must not pile them up
-    meter = await Meter.open(engine, tokenizer)
+        if is_slow_to_build(card, entry.tokenizer):
+            meter = await Meter.open_early(engine, building)
+        else:
+            meter = await Meter.open(engine, await building)
+    except BaseException:
+        await asyncio.wait([building])  # a thread cannot be stopped, and retries must not pile them up
+        raise
     card = structs.replace(card, vocabulary=None, eos=card.eos or engine.eos)
     stop_words = await waiting(partial(_stop_words, template, card))
     opening = await waiting(partial(user_opening, template))

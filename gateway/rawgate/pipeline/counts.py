@@ -42,7 +42,7 @@ class Counts:
     async def measure(self, prompt: Prompt, attempt: Attempt) -> Count:
         """Raises ContextLengthExceeded."""
         window = self.model.engine.window
-        count = await self.model.meter.count(prompt.text, len(prompt.images))
+        count = await self.model.meter.count_soon(prompt.text, len(prompt.images))
         if attempt.purpose == "first":
             self._expect(count.tokens)
             self._record.counting = count.counting
@@ -65,7 +65,15 @@ class Counts:
             self.model.conversations.histories.note_reply(self._history, text, calls)
 
     async def verify(self, prompt: Prompt, attempt: Attempt, count: Count, end: End) -> None:
-        """Only a backend that counted fewer than we did has lost something."""
+        """Compares the backend's count with ours. Only a backend that counted fewer has lost something."""
+        if count.is_provisional:
+            count = await self.model.meter.count(prompt.text)
+            if self.reported is None:
+                self._expect(count.tokens if attempt.purpose == "first" else self.expected)
+                self._record.counting = count.counting
+        await self._compare(prompt, attempt, count, end)
+
+    async def _compare(self, prompt: Prompt, attempt: Attempt, count: Count, end: End) -> None:
         reported = end.prompt_tokens
         if reported is None or (self.model.engine.omits_cached and reported < count.tokens):
             self._record.unverified = True
