@@ -12,7 +12,7 @@ from pathlib import Path
 from msgspec import Struct, structs
 
 from rawgate.checking.checks import check_family
-from rawgate.checking.reading import Call, Reading, Sample, read, split_at_stops
+from rawgate.checking.reading import ExpectedCall, Reading, Sample, read, split_at_stops
 from rawgate.checking.turns import as_history
 from rawgate.commands.demo.cache import cached
 from rawgate.core.errors import GatewayError
@@ -35,8 +35,12 @@ PROPERTIES = {
 }
 TOOLS = (Tool("book_trip", "Books a trip.", {"type": "object", "properties": PROPERTIES, "required": ["route"]}),)
 CALLS = (
-    Call("book_trip", {"traveller": "Åsa Berg", "route": {"legs": [{"days": 2, "to": "Bergen"}], "return": True}}),
-    Call("book_trip", {"traveller": "Li Wei", "route": {"legs": [{"days": 5, "to": "Quito"}], "return": False}}),
+    ExpectedCall(
+        "book_trip", {"traveller": "Åsa Berg", "route": {"legs": [{"days": 2, "to": "Bergen"}], "return": True}}
+    ),
+    ExpectedCall(
+        "book_trip", {"traveller": "Li Wei", "route": {"legs": [{"days": 5, "to": "Quito"}], "return": False}}
+    ),
 )
 
 
@@ -74,7 +78,7 @@ def rendered(template: Template, messages: tuple[Message, ...], variables: dict[
     return ""
 
 
-def written_calls(source: Template, calls: tuple[Call, ...]) -> str:
+def written_calls(source: Template, calls: tuple[ExpectedCall, ...]) -> str:
     """The publisher's own text for a turn of these calls and what follows it; empty unless it shows them all."""
     variables = {"functions": "", "datetime": ""}  # one template needs them
     prompt = rendered(source, (QUESTION, *as_history(Reading(calls=calls))), variables)
@@ -82,7 +86,7 @@ def written_calls(source: Template, calls: tuple[Call, ...]) -> str:
     return turn if all(call.arguments["traveller"].split()[1] in turn for call in calls) else ""
 
 
-def reads_back(family: Family, turn: str, calls: tuple[Call, ...]) -> bool:
+def reads_back(family: Family, turn: str, calls: tuple[ExpectedCall, ...]) -> bool:
     """The generation that holds the calls must give them, and no text."""
     start = family.variables["user"].get("close", "") + family.variables["assistant"].get("open", "")
     output = split_at_stops(family, turn.partition(start.strip())[2])[0]

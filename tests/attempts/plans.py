@@ -7,9 +7,9 @@ from rawgate.attempts.base import Draft, Ending
 from rawgate.attempts.reply import reply
 from rawgate.backends.base import Card
 from rawgate.config import ModelConfig
-from rawgate.core.clues import Clues
 from rawgate.core.errors import GatewayError
 from rawgate.core.events import Reasoning, Text
+from rawgate.core.metadata import Metadata
 from rawgate.core.record import Record
 from rawgate.families.library import Library
 from rawgate.guards.doubts import with_doubts
@@ -49,7 +49,7 @@ def play(*outputs, messages=ASK, family="qwen2.5", constraints="schema", entry=N
     """Each output is a model's text or a ready draft. The last one repeats. `change` alters what was prepared."""
     request = Chat({"model": "m", "messages": messages, **fields}).request
     played = Played(Record("test"))
-    card = Card(name="m", clues=Clues())
+    card = Card(name="m", metadata=Metadata())
     prepared = complete(request, "m", ModelConfig(**entry or {}), card, FAMILIES[family], played.record, constraints)
     prepared = replace(prepared, markup=replace(prepared.markup, markers=(*prepared.markup.markers, "<tool_response>")))
     plan = reply(change(prepared) if change else prepared)

@@ -66,7 +66,8 @@ def reviewing(*outputs, raising=()):
 
 
 def test_every_row_of_the_table_has_its_case():
-    assert [check.__name__ for check in review.REVIEW] == list(RAISED_BY)
+    """But `unsure`, which judges only a first draft, and has its cases in tests/gateway/test_confidence.py."""
+    assert [check.__name__ for check in review.REVIEW if check is not review.unsure] == list(RAISED_BY)
 
 
 @pytest.mark.parametrize(("first", "second"), PAIRS)

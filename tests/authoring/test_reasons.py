@@ -2,7 +2,7 @@ import pytest
 from msgspec import structs
 
 from rawgate.checking.checks import check_spec
-from rawgate.checking.reading import Call, Reading, Sample
+from rawgate.checking.reading import ExpectedCall, Reading, Sample
 from rawgate.checking.turns import OSLO, TOOLS
 from rawgate.families.spec import Family
 
@@ -23,10 +23,10 @@ def reason(output, expected, family=FAMILY, tools=TOOLS):
         ("<do>get_weather<in>{city Oslo</do>", CALLED, "a call begins but cannot be read: "),
         (CALL + "<bye>", CALLED, 'no key accounts for "<bye>"'),
         (CALL, Reading(), "where none was expected"),
-        (CALL, Reading(calls=(Call("get_time", {"city": "Oslo"}),)), 'the name is read as "get_weather"'),
-        (CALL, Reading(calls=(Call("get_weather", {"town": "Oslo"}),)), "other argument names"),
-        (CALL, Reading(calls=(Call("get_weather", {"city": "Lima"}),)), "`city` has another value"),
-        (CALL, Reading(calls=(Call("get_weather", {"city": 7}),)), "`city` is read as another type"),
+        (CALL, Reading(calls=(ExpectedCall("get_time", {"city": "Oslo"}),)), 'the name is read as "get_weather"'),
+        (CALL, Reading(calls=(ExpectedCall("get_weather", {"town": "Oslo"}),)), "other argument names"),
+        (CALL, Reading(calls=(ExpectedCall("get_weather", {"city": "Lima"}),)), "`city` has another value"),
+        (CALL, Reading(calls=(ExpectedCall("get_weather", {"city": 7}),)), "`city` is read as another type"),
         ("Hm.</mull>Yes.", Reading(reasoning="Hm.", text="Yes."), "nothing opens the reasoning"),
         ("<mull>Hm.<so>Yes.", Reading(reasoning="Hm.", text="Yes."), "the reasoning does not close"),
         ("Yes.", Reading(text="Yes.\n"), "only in the whitespace"),

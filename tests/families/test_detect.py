@@ -2,9 +2,9 @@
 
 import pytest
 
-from rawgate.core.clues import Clues
 from rawgate.core.documents import convert
 from rawgate.core.errors import ConfigError
+from rawgate.core.metadata import Metadata
 from rawgate.families.detect import detect
 from rawgate.families.library import Library
 from rawgate.families.spec import Rule
@@ -29,7 +29,7 @@ PLAIN_JINJA = "{% for m in messages %}<|im_start|>{{ m.role }}\n{{ m.content }}<
 
 
 def model(names, architecture="", billions=8, template=NONE, **more):
-    return Clues(
+    return Metadata(
         names=tuple(names.split(", ")),
         architecture=architecture,
         parameters=int(billions * 1e9) or None,
@@ -38,12 +38,12 @@ def model(names, architecture="", billions=8, template=NONE, **more):
     )
 
 
-def found(clues, families=FAMILIES):
-    return " ".join(family.name for family in detect(clues, families.values()))
+def found(metadata, families=FAMILIES):
+    return " ".join(family.name for family in detect(metadata, families.values()))
 
 
 def table(*rows):
-    return pytest.mark.parametrize(("clues", "expected"), rows, ids=[clues.names[0] for clues, _ in rows])
+    return pytest.mark.parametrize(("metadata", "expected"), rows, ids=[metadata.names[0] for metadata, _ in rows])
 
 
 @table(
@@ -120,12 +120,12 @@ def table(*rows):
     (model("command-r7b:7b", "cohere2", 8, "{{ .Prompt }}<|END_OF_TURN_TOKEN|>"), "command-r7b"),
     (model("local", template="{% set x = safety_mode %}<|START_ACTION|><|START_RESPONSE|>"), "command-a"),
 )
-def test_a_model_is_known_by_what_its_backend_shows(clues, expected):
-    assert found(clues) == expected
+def test_a_model_is_known_by_what_its_backend_shows(metadata, expected):
+    assert found(metadata) == expected
 
 
 @pytest.mark.parametrize(
-    "clues",
+    "metadata",
     [
         model("hermes3:8b, Meta Llama 3.1 8B", "llama", 8, HERMES),
         model("tuned, Meta Llama 3.1 8B", "llama", 8, CHATML),
@@ -151,10 +151,10 @@ def test_a_model_is_known_by_what_its_backend_shows(clues, expected):
         model("ornith:9b", "qwen35", 9, renderer="ornith"),
         model("other-template", "gemma3", 4, "{% for m in messages %}### {{ m.content }}<end_of_turn>{% endfor %}"),
     ],
-    ids=lambda clues: clues.names[0],
+    ids=lambda metadata: metadata.names[0],
 )
-def test_a_look_alike_is_unknown(clues):
-    assert found(clues) == ""
+def test_a_look_alike_is_unknown(metadata):
+    assert found(metadata) == ""
 
 
 @pytest.mark.parametrize(
@@ -195,7 +195,7 @@ def test_a_look_alike_is_unknown(clues):
     ],
 )
 def test_a_name_alone_gives_its_family_or_none(name, expected):
-    assert found(Clues(names=(name,))) == expected
+    assert found(Metadata(names=(name,))) == expected
 
 
 @table(
@@ -203,8 +203,8 @@ def test_a_name_alone_gives_its_family_or_none(name, expected):
     (model("work", "qwen3moe", 30), "qwen3 qwen3-coder qwen3-instruct qwen3-thinking"),
     (model("work", "glm4moe", 355), "glm-4.6 glm-4.7"),
 )
-def test_variants_that_nothing_tells_apart_are_all_returned(clues, expected):
-    assert found(clues) == expected
+def test_variants_that_nothing_tells_apart_are_all_returned(metadata, expected):
+    assert found(metadata) == expected
 
 
 def test_a_users_rule_by_name_wins_over_a_template(tmp_path):

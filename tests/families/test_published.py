@@ -5,7 +5,7 @@ from collections import defaultdict
 import pytest
 
 from prompt.histories import assistant, call, request, result, system, user
-from rawgate.core.clues import Clues
+from rawgate.core.metadata import Metadata
 from rawgate.core.request import Tool
 from rawgate.families.detect import detect
 from rawgate.families.library import Library
@@ -50,8 +50,8 @@ def test_a_template_alone_gives_its_family_or_none(published):  # noqa: F811
     families, found = Library().values(), defaultdict(set)
     for path in published.glob("*.jinja"):
         if "training" not in path.stem:  # trl's own edits, which no server shows
-            clues = Clues(names=("model.gguf",), template=path.read_text(encoding="utf-8"), parameters=20 * 10**9)
-            for family in detect(clues, families):
+            metadata = Metadata(names=("model.gguf",), template=path.read_text(encoding="utf-8"), parameters=20 * 10**9)
+            for family in detect(metadata, families):
                 found[family.name].add(path.stem)
     assert found == {family: set(names.split()) for family, names in KNOWN.items()}
 

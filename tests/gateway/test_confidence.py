@@ -125,3 +125,10 @@ def test_a_server_that_erases_the_opener_refuses_the_setting(start):
 def test_the_tokens_up_to_the_deciding_one_count(family, tokens, probability):
     pieces = [(text, (Logprob(text, math.log(p)),) if p else ()) for text, p in tokens]
     assert confidence_in_call(Library()[family], pieces, "{", False).probability == pytest.approx(probability)
+
+
+def test_the_words_that_stand_in_for_a_call_meet_the_review(start):
+    gateway = start(min_call_probability=0.9)
+    gateway.backend.play(call(0.8, It=0.1), " says <tool_response>Oslo</tool_response>", hermes(), "Which parcel?")
+    reply = gateway.chat(tools=TOOLS)
+    assert (reply.text, reply.calls) == ("Which parcel?", [])

@@ -7,7 +7,7 @@ import pytest
 from rawgate.backends import allotment as allotments
 from rawgate.backends.allotment import Allotment
 from rawgate.backends.base import Card
-from rawgate.core.clues import Clues
+from rawgate.core.metadata import Metadata
 from rawgate.models.window import plan_window
 from support.backend import Backend, FakeModel, Output
 from support.chat import ASK, Client, hermes, tool
@@ -51,7 +51,7 @@ def windows(gateway):
     ],
 )
 def test_the_ceiling_is_what_fits(configured, budget, spare, wanted):
-    card = Card(name="m", clues=Clues(), trained_window=131_072, shape=SHAPE)
+    card = Card(name="m", metadata=Metadata(), trained_window=131_072, shape=SHAPE)
     assert plan_window(card, configured, 5 * GB, budget, spare) == wanted
 
 

@@ -4,7 +4,7 @@ import pytest
 from msgspec import structs
 
 from learning.made_up import jinja, learnt_from, renderer
-from rawgate.checking.reading import Call, Reading, Sample, read
+from rawgate.checking.reading import ExpectedCall, Reading, Sample, read
 from rawgate.checking.turns import LIMA, OSLO, TOOLS, as_history
 from rawgate.core.errors import BackendUnavailable
 from rawgate.core.request import Message, Request
@@ -16,7 +16,10 @@ SYSTEM = Message("system", ("Costs are in $tools and $$.",))
 USER = Message("user", ("Where is it warm?",))
 ANSWER = Message("assistant", ("In Lima.",))
 LOOP = (SYSTEM, USER, *as_history(Reading(calls=(OSLO, LIMA))))
-NESTED = (Call("save_note", {"body": "a b", "place": {"size": [1, 2]}}), Call("get_weather", {"city": "Oslo"}))
+NESTED = (
+    ExpectedCall("save_note", {"body": "a b", "place": {"size": [1, 2]}}),
+    ExpectedCall("get_weather", {"city": "Oslo"}),
+)
 THOUGHT = "{% if m.reasoning_content %}<mull>{{ m.reasoning_content }}</mull>{% endif %}"
 EACH = "{% for call in m.tool_calls %}{% set f = call.function %}"
 PAIRS = "{% for k, v in f.arguments.items() %}"

@@ -8,7 +8,7 @@ import pytest
 from live.ggufs import copy_with_bos, scripted
 from live.rig import WINDOW, Served, ask, run_llama_server
 from live.test_control_markers import CALL, MARKERS, SCRIPT, TOOLS, calls_in
-from rawgate.backends.base import Plan
+from rawgate.backends.base import EngineSetup
 from rawgate.backends.http import Http
 from rawgate.backends.probes import erased_markers, probe_counts
 from rawgate.backends.text_stream import TextEngine
@@ -32,7 +32,7 @@ def probed(served, markers=(), preserved=()):
     async def probe():
         http = Http("local", served.url)
         try:
-            engine = TextEngine(http, served.model, Plan(window=WINDOW, markers=preserved))
+            engine = TextEngine(http, served.model, EngineSetup(window=WINDOW, markers=preserved))
             await probe_counts(engine, http.where)
             engine.stripped = await erased_markers(engine, markers)
             return engine

@@ -41,7 +41,9 @@ _CALL_OR_WORDS = "To use a tool, make the call again in the exact format, and st
 _FENCE_NOTE = "Your call was not run, because it stands in a code block. "
 _ONLY_WORDS = "No tool can be used now. Answer in words, and put any markup that you mean to show in backticks."
 _FAILED_NOTE = "Your call to `{name}` failed, so that work is not done. Call it again, or say that it failed."
-_OWED_NOTE = "You have not called `{name}`, so that work is not done. Call it now, or ask the user for what you lack."
+_NOT_CALLED_NOTE = (
+    "You have not called `{name}`, so that work is not done. Call it now, or ask the user for what you lack."
+)
 _WORDS_NOTE = "Tell me the answer in plain words, or what you still need."
 
 
@@ -180,18 +182,18 @@ def missing_call(prepared: Prepared, draft: Draft) -> Objection | None:
     """No call, although `tool_choice` requires one or a tool of `must_call` has not succeeded."""
     contract = prepared.contract
     may_have_lost_a_call = draft.cut and (draft.has_cut_call or not draft.text)
-    if draft.slots or may_have_lost_a_call or not (contract.forced or prepared.owed):
+    if draft.slots or may_have_lost_a_call or not (contract.forced or prepared.pending_calls):
         return None
     if contract.forced:
         remedy = partial(_forced, prepared, draft, contract.callable)
         return Objection("force", remedy, partial(_never_called, prepared), _MOST_FORCED, step="forced")
-    name = prepared.owed[0]
-    trip: Trip = ("must_call", " ".join(prepared.owed))
+    name = prepared.pending_calls[0]
+    trip: Trip = ("must_call", " ".join(prepared.pending_calls))
     has_failed = any(message.role == "tool" and message.name == name for message in prepared.history)
     give_up = partial(_excused, prepared, draft, has_failed)
     if not has_failed and prepared.entry.on_missing_call == "force":
         return Objection("force", partial(_forced, prepared, draft, (name,)), give_up, trip=trip, step="forced")
-    note = (_FAILED_NOTE if has_failed else _OWED_NOTE).format(name=name)
+    note = (_FAILED_NOTE if has_failed else _NOT_CALLED_NOTE).format(name=name)
     return Objection("must_call", partial(about_answer, prepared, draft, "must_call", note), give_up, trip=trip)
 
 
@@ -217,8 +219,8 @@ def _excused(prepared: Prepared, draft: Draft, has_failed: bool) -> Draft:
     if not draft.is_restored and draft.text.strip() and (has_failed or only_declines(draft.text)):
         return draft
     raise CallMissing(
-        f"{prepared.name} answered although `{prepared.owed[0]}`, which `must_call` lists, has not succeeded, and did "
-        "not call it when told. The answer was withheld, since it may claim work that was not done."
+        f"{prepared.name} answered although `{prepared.pending_calls[0]}`, which `must_call` lists, has not "
+        "succeeded, and did not call it when told. The answer was withheld, since it may claim work that was not done."
     )
 
 

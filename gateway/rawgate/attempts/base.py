@@ -36,7 +36,7 @@ class Prepared:
     name: str
     request: Request
     contract: Contract
-    owed: tuple[str, ...]  # tools that must be called before an answer is accepted
+    pending_calls: tuple[str, ...]  # tools that must be called before an answer is accepted
     entry: ModelConfig
     family: Family
     constraints: Constraints
@@ -58,7 +58,7 @@ class Prepared:
     @property
     def weighs_calls(self) -> bool:
         """Whether the probability of a call is wanted. It is not where a call is required."""
-        is_free = bool(self.contract.callable) and not self.contract.forced and not self.owed
+        is_free = bool(self.contract.callable) and not self.contract.forced and not self.pending_calls
         return self.entry.min_call_probability is not None and is_free and not self.request.unfinished
 
     def lose(self, cause: Cause, evidence: str, remedy: str, place: Place | None = None) -> None:

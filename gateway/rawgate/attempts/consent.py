@@ -51,7 +51,7 @@ def after_refusal(prepared: Prepared, ending: Ending, refused: Sequence[Call], s
     notes = [(_as_parsed(event), _REFUSED_NOTE if event in refused else _SIBLING_NOTE) for event in ending.calls]
     request = after_calls(prepared.request, Draft(text=said), notes)
     contract = replace(prepared.contract, callable=(), forced=False)
-    prepared = without_tools(replace(prepared, request=request, contract=contract, owed=()))
+    prepared = without_tools(replace(prepared, request=request, contract=contract, pending_calls=()))
     if contract.answer:
         draft = yield from under_schema(prepared, "refused", prepared.request)
         return (yield from reviewed(prepared, draft))

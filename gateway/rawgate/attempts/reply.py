@@ -35,7 +35,7 @@ def _reply(prepared: Prepared, purpose: Purpose) -> Deciding[Ending]:
         return (yield from _only_json(prepared, purpose))
     # Text that may not be the reply is held, since what was sent cannot be withdrawn.
     may_be_withheld = prepared.entry.on_unsupported_answer == "error" and Steps(prepared.history).count
-    is_bound = contract.forced or contract.answer or prepared.owed or may_be_withheld
+    is_bound = contract.forced or contract.answer or prepared.pending_calls or may_be_withheld
     flow: Flow = "reasoning" if is_bound else "all"
     draft = yield from ask(Attempt(purpose, prepared.request, flow))
     if draft.ended == "no_room":  # for a new start: the draft that repeated is all there is

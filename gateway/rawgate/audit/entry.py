@@ -48,7 +48,7 @@ class Message(Struct):
         return self.content or ""
 
 
-class Reply(Struct):
+class LoggedReply(Struct):
     message: Message
     finish_reason: str | None = None
 
@@ -100,7 +100,7 @@ class Entry(Struct):
     record: Record
     request: Request | None = None
     generations: list[Generation] = []
-    reply: Reply | None = None
+    reply: LoggedReply | None = None
     error: str | None = None
     stored: Any = None  # as it stands in the log
     mark: Mark | None = None  # the latest of its turn

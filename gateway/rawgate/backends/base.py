@@ -14,9 +14,9 @@ from rawgate.backends.allotment import Allotment
 from rawgate.backends.embedding import Batch, Vectors, embed_as_openai
 from rawgate.backends.http import Http
 from rawgate.backends.plausible import most_tokens, plausible
-from rawgate.core.clues import Clues
 from rawgate.core.errors import InvalidRequest
 from rawgate.core.logprobs import Logprobs
+from rawgate.core.metadata import Metadata
 from rawgate.core.request import Constraints, Json, Message, Request, Sampling
 from rawgate.core.vocabulary import Vocabulary
 
@@ -37,7 +37,7 @@ class Card(Struct, frozen=True, kw_only=True):
     """What a backend says about a model without loading it."""
 
     name: str
-    clues: Clues
+    metadata: Metadata
     remote: bool = False
     asleep: bool = False  # the server says more once it has loaded the model
     fixed_window: int | None = None  # set when the server was launched
@@ -65,7 +65,7 @@ class Card(Struct, frozen=True, kw_only=True):
     stop: tuple[str, ...] = ()
 
 
-class Plan(Struct, frozen=True, kw_only=True):
+class EngineSetup(Struct, frozen=True, kw_only=True):
     """How a model is to be run."""
 
     window: int
@@ -242,7 +242,7 @@ class Backend(ABC):
         """Never loads, evicts or interrupts a model. `fully` adds the vocabulary, which takes megabytes."""
 
     @abstractmethod
-    async def open(self, card: Card, plan: Plan) -> Engine:
+    async def open(self, card: Card, setup: EngineSetup) -> Engine:
         """May load the model. `card` is a full one."""
 
     async def render(self, card: Card, window: int, request: Request) -> str:

@@ -4,11 +4,11 @@ from typing import ClassVar
 
 from msgspec import Struct
 
-from rawgate.backends.base import Backend, Card, Engine, Listing, Plan, figure
+from rawgate.backends.base import Backend, Card, Engine, EngineSetup, Listing, figure
 from rawgate.backends.probes import erased_markers, probe_counts, probe_delimiters
 from rawgate.backends.text_stream import TextEngine
-from rawgate.core.clues import Clues
 from rawgate.core.errors import ModelNotFound
+from rawgate.core.metadata import Metadata
 from rawgate.core.request import Json
 
 ASSUMED_WINDOW = 4096  # where neither the server nor the config gives one
@@ -62,19 +62,19 @@ class CompletionsServer(Backend):
         model = await self._find(name)
         return Card(
             name=name,
-            clues=Clues(names=(name, *filter(None, [model.root])), architecture=model.arch or ""),
+            metadata=Metadata(names=(name, *filter(None, [model.root])), architecture=model.arch or ""),
             fixed_window=model.window,
             window_flag=self.window_flag,
             preferred_window=ASSUMED_WINDOW,
             weights_format="",
         )
 
-    async def open(self, card: Card, plan: Plan) -> Engine:
-        engine = TextEngine(self.http, card.name, plan)
+    async def open(self, card: Card, setup: EngineSetup) -> Engine:
+        engine = TextEngine(self.http, card.name, setup)
         await probe_counts(engine, self.http.where)
-        await probe_delimiters(engine, plan.delimiters)
+        await probe_delimiters(engine, setup.delimiters)
         if (await self._find(card.name)).owned_by not in _KEEP_MARKERS:
-            engine.stripped = await erased_markers(engine, plan.markers, plan.rehearsal)
+            engine.stripped = await erased_markers(engine, setup.markers, setup.rehearsal)
         return engine
 
     async def _find(self, name: str) -> Listed:

@@ -6,7 +6,7 @@ from typing import TypeVar
 
 from msgspec import Struct, structs
 
-from rawgate.backends.base import Card, Completion, Engine, Listing, Output, Plan
+from rawgate.backends.base import Card, Completion, Engine, EngineSetup, Listing, Output
 from rawgate.backends.completions import CompletionsServer, Listed
 from rawgate.backends.control import read_as_text
 from rawgate.backends.embedding import Batch, Vectors
@@ -72,15 +72,15 @@ class LlamaPython(CompletionsServer):
         card = await super().describe(name)
         return structs.replace(card, asleep=name not in self._windows, fixed_window=self._windows.get(name))
 
-    async def open(self, card: Card, plan: Plan) -> Engine:
-        engine = _Engine(self.http.patient(), card.name, plan, self._turn)
+    async def open(self, card: Card, setup: EngineSetup) -> Engine:
+        engine = _Engine(self.http.patient(), card.name, setup, self._turn)
         engine.adds_bos = bool(await engine.tokenize(""))
-        unread = await read_as_text(engine.tokenize, plan.delimiters)
-        if unread == plan.delimiters:
+        unread = await read_as_text(engine.tokenize, setup.delimiters)
+        if unread == setup.delimiters:
             engine.unread = unread
-        engine.stripped = frozenset([marker for marker in plan.markers if await engine.erases(marker)])
-        if plan.eos and await engine.erases(plan.eos):  # as a stop word it could match only ordinary text
-            engine.eos = plan.eos
+        engine.stripped = frozenset([marker for marker in setup.markers if await engine.erases(marker)])
+        if setup.eos and await engine.erases(setup.eos):  # as a stop word it could match only ordinary text
+            engine.eos = setup.eos
         return engine
 
     async def embed(self, batch: Batch) -> Vectors:
@@ -91,8 +91,8 @@ class LlamaPython(CompletionsServer):
 class _Engine(TextEngine):
     constraints = "grammar"
 
-    def __init__(self, http: Http, name: str, plan: Plan, turn: asyncio.Lock) -> None:
-        super().__init__(http, name, plan)
+    def __init__(self, http: Http, name: str, setup: EngineSetup, turn: asyncio.Lock) -> None:
+        super().__init__(http, name, setup)
         self._turn = turn
 
     async def tokenize(self, prompt: str) -> int:

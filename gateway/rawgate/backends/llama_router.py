@@ -7,8 +7,8 @@ from itertools import pairwise
 from rawgate.backends.base import Card, Listing
 from rawgate.backends.http import Http, Refusal
 from rawgate.backends.llama_server import Listed, LlamaServer
-from rawgate.core.clues import Clues
 from rawgate.core.errors import ModelNotFound
+from rawgate.core.metadata import Metadata
 from rawgate.core.request import Json
 
 _POLL_SECONDS = 0.25
@@ -51,7 +51,7 @@ class LlamaRouter(LlamaServer):
         listing = _listing(model)
         if listing not in self._cards and _state(model) == "loaded":
             self._cards[listing] = await super().describe(name)
-        return self._cards.get(listing) or Card(name=name, clues=Clues(names=(name,)), asleep=True)
+        return self._cards.get(listing) or Card(name=name, metadata=Metadata(names=(name,)), asleep=True)
 
     async def _find(self, name: str) -> Listed:
         for model in await self._models():

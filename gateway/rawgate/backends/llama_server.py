@@ -9,15 +9,15 @@ from urllib.parse import urlencode
 
 from msgspec import Struct, field
 
-from rawgate.backends.base import Backend, Card, Chunk, Completion, End, Engine, Listing, Output, Plan, figure
+from rawgate.backends.base import Backend, Card, Chunk, Completion, End, Engine, EngineSetup, Listing, Output, figure
 from rawgate.backends.causes import quoting
 from rawgate.backends.control import find_ids, read_as_text, spliced
 from rawgate.backends.http import Http, Refusal, error_text
 from rawgate.backends.overflow import overflow
 from rawgate.backends.rendering import render_on_llama_server
-from rawgate.core.clues import Clues
 from rawgate.core.errors import ContextLost, InvalidRequest
 from rawgate.core.logprobs import Logprobs
+from rawgate.core.metadata import Metadata
 from rawgate.core.request import Json, Request
 
 # The last event would otherwise repeat the whole prompt.
@@ -96,13 +96,13 @@ class LlamaServer(Backend):
     async def describe(self, name: str, *, fully: bool = False) -> Card:
         return await self._card(name, await _props(self.http, name, autoload="false"))
 
-    async def open(self, card: Card, plan: Plan) -> Engine:
-        engine = LlamaServerEngine(self._model_http, card, plan)
+    async def open(self, card: Card, setup: EngineSetup) -> Engine:
+        engine = LlamaServerEngine(self._model_http, card, setup)
         engine.adds_bos = bool(await engine.tokenize(""))
         # A token that its GGUF gives the type NORMAL is read as text. One that the model lacks is meant as text.
-        size = card.clues.vocabulary_size
-        if size and await read_as_text(engine.tokenize, plan.delimiters):
-            engine.ids = await find_ids(engine.detokenize, await read_as_text(engine.tokenize, plan.tokens), size)
+        size = card.metadata.vocabulary_size
+        if size and await read_as_text(engine.tokenize, setup.delimiters):
+            engine.ids = await find_ids(engine.detokenize, await read_as_text(engine.tokenize, setup.tokens), size)
         return engine
 
     async def render(self, card: Card, window: int, request: Request) -> str:
@@ -115,7 +115,7 @@ class LlamaServer(Backend):
         meta = next((model.meta for model in await self._models() if model.id == name), None) or {}
         return Card(
             name=name,
-            clues=Clues(
+            metadata=Metadata(
                 names=(name, PureWindowsPath(props.model_path).name),  # it splits at either kind of slash
                 template=props.chat_template,
                 parameters=figure(meta.get("n_params")),
@@ -154,9 +154,9 @@ class LlamaServerEngine(Engine):
     keeps_checkpoints = True
     cache_remedy = "start llama-server with more slots (`-np`, and `-c` to match) or a larger `--cache-ram`"
 
-    def __init__(self, http: Http, card: Card, plan: Plan) -> None:
-        self._http, self._name, self._markers = http, card.name, plan.markers
-        self.window = plan.window
+    def __init__(self, http: Http, card: Card, setup: EngineSetup) -> None:
+        self._http, self._name, self._markers = http, card.name, setup.markers
+        self.window = setup.window
 
     async def tokenize(self, prompt: str) -> int:
         body = {"model": self._name, "content": self._spelled(prompt), "add_special": True}

@@ -6,11 +6,11 @@ from urllib.parse import quote
 
 from msgspec import Struct, field, structs
 
-from rawgate.backends.base import Backend, Card, Engine, Listing, Plan, Revisions, figure
+from rawgate.backends.base import Backend, Card, Engine, EngineSetup, Listing, Revisions, figure
 from rawgate.backends.completions import CompletionsServer
 from rawgate.backends.http import Http
-from rawgate.core.clues import Clues
 from rawgate.core.errors import ModelNotFound
+from rawgate.core.metadata import Metadata
 from rawgate.core.request import Json, Request
 
 
@@ -87,13 +87,15 @@ class LlamaSwap(Backend):
     async def describe(self, name: str, *, fully: bool = False) -> Card:
         if name not in self._started:
             model = await self._find(name)
-            return Card(name=name, clues=Clues(names=(name,)), asleep=True, fixed_window=figure(model.meta.n_ctx))
+            return Card(name=name, metadata=Metadata(names=(name,)), asleep=True, fixed_window=figure(model.meta.n_ctx))
         card = self._started[name].card
-        return structs.replace(card, name=name, clues=structs.replace(card.clues, names=(name, *card.clues.names)))
+        return structs.replace(
+            card, name=name, metadata=structs.replace(card.metadata, names=(name, *card.metadata.names))
+        )
 
-    async def open(self, card: Card, plan: Plan) -> Engine:
+    async def open(self, card: Card, setup: EngineSetup) -> Engine:
         started = self._started[card.name]
-        return await started.backend.open(started.card, plan)
+        return await started.backend.open(started.card, setup)
 
     async def render(self, card: Card, window: int, request: Request) -> str:
         started = self._started[card.name]

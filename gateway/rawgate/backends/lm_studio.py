@@ -2,7 +2,7 @@
 
 from msgspec import structs
 
-from rawgate.backends.base import ANY_WINDOW, Card, Listing, Plan, Revisions
+from rawgate.backends.base import ANY_WINDOW, Card, EngineSetup, Listing, Revisions
 from rawgate.backends.completions import CompletionsServer
 from rawgate.backends.http import Http
 from rawgate.backends.text_stream import TextEngine
@@ -21,7 +21,7 @@ class LmStudio(CompletionsServer):
 
     async def load(self, name: str) -> None:
         if (await self._find(name)).is_unloaded:
-            await TextEngine(self.http, name, Plan(window=ANY_WINDOW, markers=())).recount("a")
+            await TextEngine(self.http, name, EngineSetup(window=ANY_WINDOW, markers=())).recount("a")
 
     async def describe(self, name: str, *, fully: bool = False) -> Card:
         card = await super().describe(name)

@@ -9,7 +9,7 @@ import msgspec
 from msgspec import Struct, field, structs
 
 from rawgate.backends.base import Card, figure
-from rawgate.core.clues import Clues
+from rawgate.core.metadata import Metadata
 from rawgate.core.request import Json, Message, Role, Sampling
 from rawgate.core.vocabulary import CONTROL, USER_DEFINED, Vocabulary
 
@@ -74,7 +74,7 @@ def read_card(name: str, shown: Shown) -> Card:
     names = [f"{base} {info.get('general.finetune') or ''}".strip() for base in described if base]
     return Card(
         name=name,
-        clues=Clues(
+        metadata=Metadata(
             names=(name, *filter(None, [details.parent_model]), *names),
             architecture=architecture,
             renderer=renderer if is_telling else "",

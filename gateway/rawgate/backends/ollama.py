@@ -8,7 +8,7 @@ from urllib.parse import urlsplit
 
 from msgspec import Struct, ValidationError
 
-from rawgate.backends.base import Backend, Card, Engine, Listing, Plan
+from rawgate.backends.base import Backend, Card, Engine, EngineSetup, Listing
 from rawgate.backends.control import read_as_text
 from rawgate.backends.embedding import Batch, Vectors, ask
 from rawgate.backends.http import Http, Refusal
@@ -124,13 +124,13 @@ class Ollama(Backend):
         except Refusal as refusal:
             raise missing_model(self.http, name) if refusal.http_status == 404 else refusal from None
 
-    async def open(self, card: Card, plan: Plan) -> Engine:
-        engine = OllamaEngine(self.http, card, plan, await self.version())
+    async def open(self, card: Card, setup: EngineSetup) -> Engine:
+        engine = OllamaEngine(self.http, card, setup, await self.version())
         asked = engine.allotted
         await engine.find_bos(card)
         if card.weights_format != "gguf" and engine.constraints != "none":
             await engine.probe_constraints()
-        engine.unread = await read_as_text(engine.recount, doubtful_tokens(card, plan.delimiters))
+        engine.unread = await read_as_text(engine.recount, doubtful_tokens(card, setup.delimiters))
         with suppress(Refusal):
             loaded = (await self.http.fetch(_Tags, "/api/ps")).models or ()
             real = next((tag.context_length for tag in loaded if tag.name == card.name), None)

@@ -8,7 +8,7 @@ from typing import Any
 from msgspec import Struct, structs
 
 from rawgate.backends.allotment import Allotment, WindowNotLoaded
-from rawgate.backends.base import Card, Chunk, Completion, End, Engine, Output, Plan
+from rawgate.backends.base import Card, Chunk, Completion, End, Engine, EngineSetup, Output
 from rawgate.backends.causes import quoting
 from rawgate.backends.http import Http, Refusal, error_text
 from rawgate.backends.overflow import overflow
@@ -59,23 +59,23 @@ def _cache_remedy(card: Card, version: tuple[int, ...]) -> str:
 class OllamaEngine(Engine):
     samplers = frozenset({"repeat_last_n", "typical_p", "num_keep"})
 
-    def __init__(self, http: Http, card: Card, plan: Plan, version: tuple[int, ...]) -> None:
+    def __init__(self, http: Http, card: Card, setup: EngineSetup, version: tuple[int, ...]) -> None:
         self._http, self._name = http, card.name
-        self._ceiling = plan.window
-        self._widest = plan.widest
-        self._allotment = plan.allotment or Allotment(plan.window)
+        self._ceiling = setup.window
+        self._widest = setup.widest
+        self._allotment = setup.allotment or Allotment(setup.window)
         if card.weights_format == "gguf" or version > (0, 33, 0):  # until then, MLX ignores `format`
             self.constraints = "schema"
         self.bounds_strings = card.weights_format == "gguf"
         self.omits_cached = version == (0, 30, 0)
         self.keeps_checkpoints = version >= (0, 30)
         self.cache_remedy = _cache_remedy(card, version)
-        self.stripped = stripped_markers(card, plan.markers, version)
-        self.erases_control = bool(stripped_markers(card, plan.delimiters, version))
+        self.stripped = stripped_markers(card, setup.markers, version)
+        self.erases_control = bool(stripped_markers(card, setup.delimiters, version))
         self._options: Json = {"repeat_penalty": 1.0}
         self._body: Json = {"model": card.name, "stream": True, "think": False, "truncate": False, "shift": False}
         # Outside raw mode the model's PARSER keeps its markers alive, and the logprobs show what it swallows.
-        self._reads_logprobs = bool(self.stripped) and card.clues.parser in plan.ollama_parsers
+        self._reads_logprobs = bool(self.stripped) and card.metadata.parser in setup.ollama_parsers
         if self._reads_logprobs:
             self.stripped = frozenset()
             self._body |= {"template": "{{ .Prompt }}", "logprobs": True}

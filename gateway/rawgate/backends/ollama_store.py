@@ -37,7 +37,7 @@ def with_stored_tokenizer(card: Card, digest: str) -> Card:
                 card,
                 tokenizer_file=path,
                 control_tokens=frozenset(token.content for token in added if token.is_control),
-                clues=structs.replace(card.clues, tokens=frozenset(token.content for token in added)),
+                metadata=structs.replace(card.metadata, tokens=frozenset(token.content for token in added)),
             )
     return card
 

@@ -8,7 +8,7 @@ from typing import Any
 
 from msgspec import Struct, structs
 
-from rawgate.backends.base import Chunk, Completion, End, Engine, Output, Plan
+from rawgate.backends.base import Chunk, Completion, End, Engine, EngineSetup, Output
 from rawgate.backends.causes import quoting
 from rawgate.backends.http import Http, Refusal, error_text
 from rawgate.backends.overflow import overflow
@@ -78,12 +78,12 @@ class _Event(Struct):
 class TextEngine(Engine):
     samplers = frozenset({"logit_bias"})
 
-    def __init__(self, http: Http, name: str, plan: Plan) -> None:
+    def __init__(self, http: Http, name: str, setup: EngineSetup) -> None:
         self._http = http
         self._name = name
-        self._markers = plan.markers
+        self._markers = setup.markers
         self._refused: set[str] = set()  # fields that the server does not take
-        self.window = plan.window
+        self.window = setup.window
 
     async def generate(self, completion: Completion) -> Output:
         began = False

@@ -6,7 +6,7 @@ from typing import ClassVar
 
 from msgspec import Struct, structs
 
-from rawgate.backends.base import Card, Completion, Engine, Plan
+from rawgate.backends.base import Card, Completion, Engine, EngineSetup
 from rawgate.backends.completions import CompletionsServer
 from rawgate.backends.control import find_ids, read_as_text, spliced
 from rawgate.backends.http import Http, Refusal
@@ -38,29 +38,29 @@ class VllmEngine(TextEngine):
     samplers = frozenset({"logit_bias", "min_tokens", "stop_token_ids"})
     cache_remedy = "give the server more memory for its KV cache, and leave its prefix caching on"
 
-    def __init__(self, http: Http, name: str, plan: Plan) -> None:
-        super().__init__(http, name, plan)
+    def __init__(self, http: Http, name: str, setup: EngineSetup) -> None:
+        super().__init__(http, name, setup)
         self._tokenizes = True
         self._start: list[int] = []  # the BOS, where the server adds one to a text
         self._end_ids: list[int] = []
         self._adds_space = False
         self._spans: dict[str, list[int]] = {}
 
-    async def probe(self, plan: Plan) -> None:
+    async def probe(self, setup: EngineSetup) -> None:
         try:
             plain = await self._encode("a")
         except Refusal:  # a release without /tokenize
             self._tokenizes = False
             await probe_counts(self, self._http.where)
-            await probe_delimiters(self, plan.delimiters)
+            await probe_delimiters(self, setup.delimiters)
             return
         framed = await self._encode("a", framed=True)
         self.adds_bos = framed[1:] == plain  # not if it adds an EOS too, which a prompt must lack
         self._start = framed[: self.adds_bos]
         self._adds_space = len(await self._encode(" a")) > len(plain)
-        await self._prove_control_tokens(plan)
-        if plan.eos:
-            await self._find_end(plan.eos)
+        await self._prove_control_tokens(setup)
+        if setup.eos:
+            await self._find_end(setup.eos)
 
     async def tokenize(self, prompt: str) -> int | None:
         if not self._tokenizes:
@@ -69,14 +69,14 @@ class VllmEngine(TextEngine):
             return len(await self._spelled(prompt))
         return len(await self._encode(prompt, framed=self.adds_bos))
 
-    async def _prove_control_tokens(self, plan: Plan) -> None:
-        unread = await read_as_text(self.tokenize, plan.delimiters)
+    async def _prove_control_tokens(self, setup: EngineSetup) -> None:
+        unread = await read_as_text(self.tokenize, setup.delimiters)
         if not unread:
             return
         with suppress(Refusal):
-            self.ids = await find_ids(self._decode, await read_as_text(self.tokenize, plan.tokens), _CONTROL_IDS)
+            self.ids = await find_ids(self._decode, await read_as_text(self.tokenize, setup.tokens), _CONTROL_IDS)
         # Where it reads some, the others are text that the model was trained on.
-        if unread == plan.delimiters and self.ids.keys().isdisjoint(unread):
+        if unread == setup.delimiters and self.ids.keys().isdisjoint(unread):
             self.unread = unread
 
     async def _find_end(self, eos: str) -> None:
@@ -152,18 +152,20 @@ class Vllm(CompletionsServer):
         card = await super().describe(name)
         if model.window is None and model.parent:  # a LoRA adapter, which has the window and family of its base
             base = await super().describe(model.parent)
-            clues = structs.replace(card.clues, names=card.clues.names + base.clues.names)
-            card = structs.replace(base, name=name, clues=clues)
+            metadata = structs.replace(card.metadata, names=card.metadata.names + base.metadata.names)
+            card = structs.replace(base, name=name, metadata=metadata)
         template = await self._template()
         if template:
-            card = structs.replace(card, chat_template=template, clues=structs.replace(card.clues, template=template))
+            card = structs.replace(
+                card, chat_template=template, metadata=structs.replace(card.metadata, template=template)
+            )
         if fully:
             card = structs.replace(card, bos=await self._added_bos(name))
         return card
 
-    async def open(self, card: Card, plan: Plan) -> Engine:
-        engine = self.engine(self.http, card.name, plan)
-        await engine.probe(plan)
+    async def open(self, card: Card, setup: EngineSetup) -> Engine:
+        engine = self.engine(self.http, card.name, setup)
+        await engine.probe(setup)
         return engine
 
     async def _template(self) -> str:

@@ -4,7 +4,7 @@ from pathlib import Path
 
 from msgspec import Struct
 
-from rawgate.checking.reading import Call, Reading, Sample, split_at_stops
+from rawgate.checking.reading import ExpectedCall, Reading, Sample, split_at_stops
 from rawgate.core.documents import convert, read_yaml
 from rawgate.core.errors import ConfigError
 from rawgate.core.request import Json, Tool
@@ -25,7 +25,7 @@ class Case(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     cut: bool = False
     reasoning: str = ""
     text: str = ""
-    calls: tuple[Call, ...] = ()
+    calls: tuple[ExpectedCall, ...] = ()
     broken: int = 0
 
 

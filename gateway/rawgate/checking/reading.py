@@ -14,7 +14,7 @@ from rawgate.parsing.events import BrokenCall, Parsed, ParsedCall
 from rawgate.parsing.parser import Parser
 
 
-class Call(Struct, frozen=True, forbid_unknown_fields=True):
+class ExpectedCall(Struct, frozen=True, forbid_unknown_fields=True):
     name: str
     arguments: Json = {}
 
@@ -26,7 +26,7 @@ class Call(Struct, frozen=True, forbid_unknown_fields=True):
 class Reading(Struct, frozen=True, kw_only=True):
     reasoning: str = ""
     text: str = ""
-    calls: tuple[Call, ...] = ()
+    calls: tuple[ExpectedCall, ...] = ()
     broken: int = 0  # attempted calls that cannot be read
 
     def lines(self) -> list[str]:
@@ -60,7 +60,7 @@ def read(family: Family, sample: Sample, chunks: Iterable[str] | None = None, cu
     return Reading(
         reasoning="".join(event.text for event in events if isinstance(event, Reasoning)),
         text="".join(event.text for event in events if isinstance(event, Text)),
-        calls=tuple(Call(event.name, event.arguments) for event in events if isinstance(event, ParsedCall)),
+        calls=tuple(ExpectedCall(event.name, event.arguments) for event in events if isinstance(event, ParsedCall)),
         broken=sum(isinstance(event, BrokenCall) for event in events),
     )
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from rawgate.checking.reading import Call, Reading, Sample, events_of, quoted
+from rawgate.checking.reading import ExpectedCall, Reading, Sample, events_of, quoted
 from rawgate.core.request import ToolCall
 from rawgate.families.spec import Family
 from rawgate.parsing.events import BrokenCall
@@ -65,7 +65,7 @@ def _of_lost_calls(family: Family, sample: Sample) -> str:
         return cause
 
 
-def _of_call(family: Family, wanted: Call, read: Call) -> str:
+def _of_call(family: Family, wanted: ExpectedCall, read: ExpectedCall) -> str:
     if wanted.name != read.name:
         return f"the name is read as {quoted(read.name)}. Check what stands around `$name`, or `keys.name`"
     where = "`arguments.pair`" if family.arguments.pair else "`arguments` and `keys.arguments`"
@@ -78,5 +78,5 @@ def _of_call(family: Family, wanted: Call, read: Call) -> str:
     return f"`{key}` is read as another type. {decides}, and YAML gives a type to an expected value without quotes"
 
 
-def _shown(call: Call, key: str) -> str:
-    return str(Call("", {key: call.arguments[key]}))
+def _shown(call: ExpectedCall, key: str) -> str:
+    return str(ExpectedCall("", {key: call.arguments[key]}))

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 
-from rawgate.checking.reading import Call, Reading, Sample, split_at_stops
+from rawgate.checking.reading import ExpectedCall, Reading, Sample, split_at_stops
 from rawgate.core.request import Json, Message, Request, Tool, ToolCall
 from rawgate.families.spec import Family
 from rawgate.families.syntax import spellings
@@ -35,7 +35,7 @@ TOOLS = (
     Tool("get_time", "The time."),
 )
 QUESTION = Message("user", ("What is the weather in Oslo?",))
-OSLO, LIMA = Call("get_weather", {"city": "Oslo"}), Call("get_weather", {"city": "Lima"})
+OSLO, LIMA = ExpectedCall("get_weather", {"city": "Oslo"}), ExpectedCall("get_weather", {"city": "Lima"})
 _PIECE = re.compile(rf"(?s){MARKER.pattern}|\w+|.")
 
 
@@ -46,9 +46,9 @@ def standard_turns(family: Family) -> Iterator[tuple[str, Reading]]:
     if family.call_patterns:
         yield "one call", Reading(calls=(OSLO,))
         yield "two calls", Reading(calls=(OSLO, LIMA))
-        yield "no arguments", Reading(calls=(Call("get_time"),))
+        yield "no arguments", Reading(calls=(ExpectedCall("get_time"),))
         values = _WITHOUT_NULL if family.arguments.codec == "elements" else _VALUES
-        yield "values of every type", Reading(calls=(Call("save_note", values),))
+        yield "values of every type", Reading(calls=(ExpectedCall("save_note", values),))
     if family.reasoning and family.call_patterns:
         yield "reasoning and a call", Reading(reasoning="I need the weather.", calls=(OSLO,))
 

@@ -33,7 +33,7 @@ def render(
     from msgspec import structs
 
     from rawgate.backends.base import Card
-    from rawgate.core.clues import Clues
+    from rawgate.core.metadata import Metadata
     from rawgate.models.choice import Choice
     from rawgate.models.routing import Router
     from rawgate.models.templates import check_template, needs_backend
@@ -46,7 +46,7 @@ def render(
     spec = find_family(library, entry.family) if entry.family else None
     if spec and not needs_backend(entry, spec):
         check_template(request.model, entry, library)
-        _show(request, entry, Card(name=request.model, clues=Clues()), Choice(spec))
+        _show(request, entry, Card(name=request.model, metadata=Metadata()), Choice(spec))
     else:
         asyncio.run(_show_with_backend(request, settings, given))
 

@@ -10,7 +10,7 @@ class Function(Struct):
     arguments: Any = None
 
 
-class Call(Struct):
+class WireCall(Struct):
     index: int | None = None
     function: Function | None = None
 
@@ -23,7 +23,7 @@ class Message(Struct):
     content: str | list[Part] | None = None
     reasoning: str | None = None
     reasoning_content: str | None = None
-    tool_calls: list[Call] | None = None
+    tool_calls: list[WireCall] | None = None
 
     @property
     def text(self) -> str:

@@ -16,7 +16,7 @@ _BLOCK = 256  # characters of a prompt that share a hash
 _TAIL = 256  # characters at the end of a prompt, which the next one may rewrite
 _HEAD = 64  # characters by which reasoning is looked for
 _TELLING = 20  # characters; a shorter reply may stand in any history
-_MOST_CLUES = 12_000
+_MOST_KEYS = 12_000
 _MOST_BYTES = 4 * 2**20
 _HISTORY_BYTES = 1024
 _MARK_BYTES = 240
@@ -80,11 +80,11 @@ class Histories:
 
     def __init__(self) -> None:
         self._open: OrderedDict[str, History] = OrderedDict()  # not yet continued, by request id
-        self._clues: OrderedDict[int, str] = OrderedDict()  # the request that each points to; "" if to several
+        self._index: OrderedDict[int, str] = OrderedDict()  # the request that each points to; "" if to several
         self._bytes = 0
 
     def observe(self, new: History, sent: Sequence[Message], prompt: str) -> Overlap | None:
-        if _whole_clue(new, new.marks) in self._clues:  # a retry
+        if _whole_key(new, new.marks) in self._index:  # a retry
             return None
         stem = _before_last_reply(new.marks)
         old = self._predecessor(new, stem, sent[len(stem)]) if stem else None
@@ -106,35 +106,35 @@ class Histories:
 
     def note_reply(self, history: History, text: str, calls: Sequence[ToolCall]) -> None:
         """The next request repeats it, whatever else has changed."""
-        request_id = self._clues.get(_whole_clue(history, history.marks))  # of the first, if this was a retry
+        request_id = self._index.get(_whole_key(history, history.marks))  # of the first, if this was a retry
         if request_id and (calls or len(text.strip()) >= _TELLING):
-            self._point(_reply_clue(history, text, calls), request_id)
+            self._point(_reply_key(history, text, calls), request_id)
 
     def _predecessor(self, new: History, stem: list[_Mark], reply: Message) -> History | None:
-        whole = _whole_clue(new, stem)
-        if whole in self._clues:
+        whole = _whole_key(new, stem)
+        if whole in self._index:
             return self._follow(whole)
-        replied = self._follow(_reply_clue(new, reply.text, reply.calls))
+        replied = self._follow(_reply_key(new, reply.text, reply.calls))
         if replied and (reply.calls or _opening(replied.marks) == _opening(stem)):
             return replied
-        alike = self._follow(_ending_clue(new, stem))
+        alike = self._follow(_ending_key(new, stem))
         if alike and _is_continued(alike, stem):
             return alike
         return None
 
-    def _follow(self, clue: int) -> History | None:
-        return self._open.get(self._clues.get(clue, ""))
+    def _follow(self, key: int) -> History | None:
+        return self._open.get(self._index.get(key, ""))
 
-    def _point(self, clue: int, request_id: str) -> None:
-        earlier = self._clues.pop(clue, None)
+    def _point(self, key: int, request_id: str) -> None:
+        earlier = self._index.pop(key, None)
         is_shared = earlier == "" or (earlier in self._open and earlier != request_id)
-        self._clues[clue] = "" if is_shared else request_id
-        if len(self._clues) > _MOST_CLUES:
-            self._clues.popitem(last=False)
+        self._index[key] = "" if is_shared else request_id
+        if len(self._index) > _MOST_KEYS:
+            self._index.popitem(last=False)
 
     def _remember(self, new: History) -> None:
-        self._point(_whole_clue(new, new.marks), new.request_id)
-        self._point(_ending_clue(new, new.marks), new.request_id)
+        self._point(_whole_key(new, new.marks), new.request_id)
+        self._point(_ending_key(new, new.marks), new.request_id)
         if new.weight > _MOST_BYTES // 4:  # it would push most others out
             return
         self._open[new.request_id] = new
@@ -157,17 +157,17 @@ def _mark(message: Message, whole: set[int] | None) -> _Mark:
     return _Mark(message.role, call_id_of(message), digest, len(message.text) + len(calls), is_trimmed)
 
 
-def _whole_clue(history: History, marks: list[_Mark]) -> int:
+def _whole_key(history: History, marks: list[_Mark]) -> int:
     return hash((history.key, history.conversation, history.tools, *[mark.digest for mark in marks]))
 
 
-def _reply_clue(history: History, text: str, calls: Sequence[ToolCall]) -> int:
+def _reply_key(history: History, text: str, calls: Sequence[ToolCall]) -> int:
     if calls:  # its id is random. A derived conversation changes when its first message is dropped.
         return hash(("call", history.key, calls[0].id))
     return hash(("words", history.key, history.conversation, text.strip()))
 
 
-def _ending_clue(history: History, marks: list[_Mark]) -> int:
+def _ending_key(history: History, marks: list[_Mark]) -> int:
     return hash(("ending", history.key, history.conversation, marks[-1].call_id or marks[-1].digest))
 
 

@@ -19,7 +19,7 @@ from rawgate.core.errors import BackendUnavailable, ConfigError, ModelNotFound
 from rawgate.counting.tokenizer import Tokenizer
 from rawgate.families.library import Library
 from rawgate.models.choice import Choice, Chooser
-from rawgate.models.model import Model, Room, open_model, share_model
+from rawgate.models.model import Model, Windows, open_model, share_model
 from rawgate.models.opened import OpenedModels
 from rawgate.models.routing import Route, Router, cloud_refusal
 from rawgate.models.specs import check_specs
@@ -209,12 +209,12 @@ class Catalog:
             choice.require_chat()
         backend = await route.upstream.backend()
         narrowed = window.ceiling < choose_window(card, self.router.configured_window(route))
-        room = Room(window.ceiling, narrowed)
+        windows = Windows(window.ceiling, narrowed)
         allotment = await self._allotment(route)
         if allotment:
             allotment.size = allotment.size or allotted
-            room = Room(window.ceiling, narrowed, allotment, await self._widest(route, card))
-        return await open_model(route.name, route.entry, backend, card, choice, room)
+            windows = Windows(window.ceiling, narrowed, allotment, await self._widest(route, card))
+        return await open_model(route.name, route.entry, backend, card, choice, windows)
 
     async def _allotment(self, route: Route) -> Allotment | None:
         """None where the backend or the config fixes the window."""

@@ -54,7 +54,7 @@ class Chooser:
             owner = await asyncio.to_thread(family_of_file, Path(entry.template), self._library)
             if owner:
                 return owner
-        found = detect(card.clues, self._library.values())
+        found = detect(card.metadata, self._library.values())
         if len(found) != 1:
             return None
         family = found[0]
@@ -79,7 +79,7 @@ class Chooser:
         return Choice(structs.replace(outcome.family, name=_LEARNT), outcome)
 
     def _refusal(self, name: str, card: Card, cause: str) -> str:
-        found = detect(card.clues, self._library.values())
+        found = detect(card.metadata, self._library.values())
         template = "    template: PATH  # a Jinja file, a tokenizer_config.json, a model folder or a GGUF file"
         problem = "belongs to no family that rawgate recognises"
         remedy = (

@@ -32,7 +32,7 @@ def obstacle(card: Card, template: str | None) -> str | None:
     """Why no family can be learnt, as far as the card tells. `template` is that of the model's entry."""
     if template and template != BACKEND_TEMPLATE:
         return None
-    if card.embeds or cannot_chat(card.clues):
+    if card.embeds or cannot_chat(card.metadata):
         return "it is a base, embedding or reranking model, to judge by its name and metadata."
     if card.untemplated:
         return "its backend has no chat template for it, or only a stand-in."
@@ -43,7 +43,7 @@ def source_of(card: Card, template: str | None) -> Source | None:
     """The model's Jinja. A renderer overrides it, and llama-server shows only the name of a compiled template."""
     if template and template != BACKEND_TEMPLATE:
         return read_source(Path(template))
-    if "{" in card.chat_template and not card.clues.renderer:
+    if "{" in card.chat_template and not card.metadata.renderer:
         return shown_source(card)
     return None
 

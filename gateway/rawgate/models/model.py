@@ -7,7 +7,7 @@ from functools import cached_property, partial
 from msgspec import structs
 
 from rawgate.backends.allotment import Allotment
-from rawgate.backends.base import Backend, Card, Engine, Plan
+from rawgate.backends.base import Backend, Card, Engine, EngineSetup
 from rawgate.config import ModelConfig
 from rawgate.core.errors import InvalidRequest
 from rawgate.core.request import Message, Request, Tool, ToolCall
@@ -28,8 +28,8 @@ from rawgate.prompt.template import Template
 
 
 @dataclass(frozen=True)
-class Room:
-    """The windows with which a model is opened. See `Plan`."""
+class Windows:
+    """The windows with which a model is opened. See `EngineSetup`."""
 
     ceiling: int
     narrowed: bool
@@ -86,15 +86,17 @@ class Model:
         return prompt.framed(prompt.text.removeprefix(self.card.bos or self.family.bos))
 
 
-async def open_model(name: str, entry: ModelConfig, backend: Backend, card: Card, choice: Choice, room: Room) -> Model:
+async def open_model(
+    name: str, entry: ModelConfig, backend: Backend, card: Card, choice: Choice, windows: Windows
+) -> Model:
     """May load it on the backend. `card` is a full one."""
     template, escaper = await waiting(partial(compile_template, name, entry, choice, card))
     card = await waiting(partial(without_written_examples, card, template))
     family = choice.family
-    plan = Plan(
-        window=room.ceiling,
-        allotment=room.allotment,
-        widest=room.widest,
+    setup = EngineSetup(
+        window=windows.ceiling,
+        allotment=windows.allotment,
+        widest=windows.widest,
         markers=markers(family),
         ollama_parsers=family.ollama_parsers,
         delimiters=escaper.delimiters,
@@ -105,7 +107,7 @@ async def open_model(name: str, entry: ModelConfig, backend: Backend, card: Card
     # A large vocabulary takes seconds, which pass while the backend loads the model and begins to answer.
     building = asyncio.create_task(build_tokenizer(card, entry.tokenizer))
     try:
-        engine = await backend.open(card, plan)
+        engine = await backend.open(card, setup)
         if is_slow_to_build(card, entry.tokenizer):
             meter = await Meter.open_early(engine, building)
         else:
@@ -117,7 +119,9 @@ async def open_model(name: str, entry: ModelConfig, backend: Backend, card: Card
     stop_words = await waiting(partial(_stop_words, template, card))
     opening = await waiting(partial(user_opening, template))
     cache = PromptCache(engine)
-    return Model(name, entry, card, choice, engine, meter, template, escaper, stop_words, opening, cache, room.narrowed)
+    return Model(
+        name, entry, card, choice, engine, meter, template, escaper, stop_words, opening, cache, windows.narrowed
+    )
 
 
 async def share_model(name: str, entry: ModelConfig, other: Model) -> Model:

@@ -7,8 +7,8 @@ from msgspec import structs
 
 from rawgate.backends.base import Card
 from rawgate.config import BACKEND_TEMPLATE, ModelConfig
-from rawgate.core.clues import Clues
 from rawgate.core.errors import ConfigError, InvalidRequest
+from rawgate.core.metadata import Metadata
 from rawgate.core.request import Message, Request
 from rawgate.families.detect import detect
 from rawgate.families.library import Library
@@ -43,7 +43,7 @@ def family_of_file(path: Path, library: Library) -> Family | None:
         source = read_source(path)
     except ConfigError:  # `choose_template` reports it
         return None
-    found = detect(Clues(template=(source.tool_use or source.default).jinja), library.values())
+    found = detect(Metadata(template=(source.tool_use or source.default).jinja), library.values())
     return found[0] if len(found) == 1 and not found[0].template else None
 
 

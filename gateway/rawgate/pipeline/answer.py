@@ -31,7 +31,7 @@ from rawgate.pipeline.generate import generate
 from rawgate.pipeline.outlet import Outlet
 from rawgate.pipeline.policy import lift_greedy
 from rawgate.pipeline.prepare import prepare_for_window
-from rawgate.pipeline.read_ahead import ReadAhead, Turn
+from rawgate.pipeline.read_ahead import EndedTurn, ReadAhead
 from rawgate.pipeline.render import render_for
 from rawgate.pipeline.search import can_search, with_search
 
@@ -73,7 +73,9 @@ async def _choice(route: Route, pipeline: Pipeline, record: Record, request: Req
     text = outlet.said + ending.text
     budget.counts.note_reply(text, [event.call for event in ending.calls])
     if not ending.calls:  # before the last event, after which the client may leave and so cancel this task
-        pipeline.read_ahead.plan(Turn(request, text, budget.usage.reasoning_tokens > 0, budget.cached), route, model)
+        pipeline.read_ahead.plan(
+            EndedTurn(request, text, budget.usage.reasoning_tokens > 0, budget.cached), route, model
+        )
     await _finish(ending, prepared, budget.usage, outlet)
 
 

@@ -32,7 +32,7 @@ async def embed(
         model=route.listing.name,
         texts=request.texts,
         window=window,
-        is_encoder=card.shape.get("attention.causal") is False or "bert" in card.clues.architecture,
+        is_encoder=card.shape.get("attention.causal") is False or "bert" in card.metadata.architecture,
         dimensions=request.dimensions,
         unscaled=request.unscaled,
         keep_alive=route.entry.keep_alive if request.keep_alive is None else request.keep_alive,

@@ -74,9 +74,9 @@ def limit_steps(request: Request, entry: ModelConfig, record: Record) -> Request
         return request
     record.trips["max_steps"] = f"{entry.max_steps} steps"
     tried = {message.name for message in request.messages}
-    owed = tuple(name for name in owed_calls(request, entry) if name not in tried)
-    if owed and entry.on_missing_call == "force":
-        return structs.replace(request, tool_choice=ToolChoice("required", owed))
+    pending_calls = tuple(name for name in unmet_must_call(request, entry) if name not in tried)
+    if pending_calls and entry.on_missing_call == "force":
+        return structs.replace(request, tool_choice=ToolChoice("required", pending_calls))
     if request.tool_choice.mode == "required":
         raise ToolLoop(f"`max_steps` allows {entry.max_steps} steps, but `tool_choice` requires yet another call.")
     messages = (*request.messages, Message("user", (_LAST_STEP,)))
@@ -109,11 +109,11 @@ def note_rule_mistakes(entry: ModelConfig, contract: Contract, record: Record) -
                 record.trips["rule_mismatch"] = detail
 
 
-def owed_calls(request: Request, entry: ModelConfig) -> tuple[str, ...]:
+def unmet_must_call(request: Request, entry: ModelConfig) -> tuple[str, ...]:
     """The tools of `must_call` that are on offer and have not succeeded in this conversation."""
     choice = request.tool_choice
     if not entry.must_call or choice.mode == "none":
         return ()
     offered = {tool.name for tool in request.tools if choice.names is None or tool.name in choice.names}
-    owed = offered - succeeded(request.messages)
-    return tuple(name for name in entry.must_call if name in owed)
+    pending_calls = offered - succeeded(request.messages)
+    return tuple(name for name in entry.must_call if name in pending_calls)

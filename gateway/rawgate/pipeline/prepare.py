@@ -22,7 +22,7 @@ from rawgate.models.model import Model
 from rawgate.parsing.markup.forms import compile_forms
 from rawgate.parsing.markup.markers import answer_markers, readable_without
 from rawgate.parsing.writing import close_reasoning, write_calls
-from rawgate.pipeline.policy import allow_tools, early_tools, limit_steps, note_rule_mistakes, owed_calls
+from rawgate.pipeline.policy import allow_tools, early_tools, limit_steps, note_rule_mistakes, unmet_must_call
 from rawgate.pipeline.search import can_search, wants_search, with_search
 from rawgate.prompt.examples import Examples
 from rawgate.prompt.history import normalise
@@ -112,14 +112,14 @@ def complete(
     if request.tools_left_out:
         record.notices["tools_left_out"] = " ".join(request.tools_left_out)[:200]
     note_rule_mistakes(entry, contract, record)
-    owed = owed_calls(request, entry)
+    pending_calls = unmet_must_call(request, entry)
     early = early_tools(request, entry, contract.callable)
     done = frozenset(succeeded(request.messages) if entry.requires else ())
     prepared = Prepared(
         name=name,
         request=request,
         contract=contract,
-        owed=owed,
+        pending_calls=pending_calls,
         entry=entry,
         family=family,
         constraints=constraints,

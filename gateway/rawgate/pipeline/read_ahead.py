@@ -30,7 +30,7 @@ _NEXT_QUESTION = Message("user", ("Go on.",))
 
 
 @dataclass(frozen=True, slots=True)
-class Turn:
+class EndedTurn:
     """A request that ended in an answer."""
 
     request: Request  # as the caller sent it
@@ -43,14 +43,14 @@ class Turn:
 class ReadAhead:
     count: Callable[[str, int], None]  # is given a model's name, and tokens that were read for it
 
-    def plan(self, turn: Turn, route: Route, model: Model) -> None:
+    def plan(self, turn: EndedTurn, route: Route, model: Model) -> None:
         request = turn.request
         is_chat = request.raw_prompt is None and not request.unfinished and not request.only_warms
         has_cache = bool(model.engine.cache_remedy) and not model.card.remote
         if model.entry.read_ahead and is_chat and has_cache and _stays_loaded(request, model):
             route.upstream.when_idle(partial(self._read, turn, route, model))
 
-    async def _read(self, turn: Turn, route: Route, model: Model) -> None:
+    async def _read(self, turn: EndedTurn, route: Route, model: Model) -> None:
         """A fault here harms nobody. The next request will meet it too, and report it."""
         with suppress(GatewayError, TimeoutError):
             async with asyncio.timeout(model.entry.timeout_seconds):
@@ -89,7 +89,7 @@ async def _is_loaded(route: Route, model: Model) -> bool:
     return window is not None
 
 
-async def _next_prefix(turn: Turn, model: Model) -> str:
+async def _next_prefix(turn: EndedTurn, model: Model) -> str:
     """The next prompt up to its user turn, as far as it is the same whether or not the reasoning is sent back."""
     prefix = await _prefix_after(turn, Message("assistant", (turn.answer,)), model)
     if not turn.has_reasoning:
@@ -98,7 +98,7 @@ async def _next_prefix(turn: Turn, model: Model) -> str:
     return prefix[: shared_length(prefix, with_reasoning)]
 
 
-async def _prefix_after(turn: Turn, answer: Message, model: Model) -> str:
+async def _prefix_after(turn: EndedTurn, answer: Message, model: Model) -> str:
     messages = (*turn.request.messages, answer, _NEXT_QUESTION)
     request = structs.replace(turn.request, messages=messages, tool_choice=ToolChoice())
     prepared = await prepare_for_window(request, model, Record("read_ahead"))

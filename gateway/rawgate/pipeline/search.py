@@ -48,7 +48,7 @@ def with_search(prepared: Prepared) -> Prepared:
         messages.append(_loading(message, wanted, hidden))
     if messages:  # a call that is forced has no chance to ask
         chosen = request.tool_choice.names or ()
-        messages[-1] = _loading(messages[-1], [*prepared.owed, *chosen[:_LISTED]], hidden)
+        messages[-1] = _loading(messages[-1], [*prepared.pending_calls, *chosen[:_LISTED]], hidden)
 
     prepared.record.notices["tool_search"] = f"{len(hidden)} of {len(request.tools)} tools are shown by name only"
     request = structs.replace(request, tools=offered, messages=with_system_lines(tuple(messages), [names]))

@@ -20,7 +20,7 @@ import jinja2
 from rawgate.core.errors import ConfigError, Interrupted, InvalidRequest
 from rawgate.core.request import Json
 from rawgate.prompt.programs import Program
-from rawgate.prompt.worker import MEGABYTE, Job, Reply
+from rawgate.prompt.worker import MEGABYTE, Job, JobResult
 
 T = TypeVar("T")
 
@@ -70,20 +70,20 @@ class _Process:
     def is_alive(self) -> bool:
         return self._child.poll() is None
 
-    def ask(self, job: Job) -> Reply:
+    def ask(self, job: Job) -> JobResult:
         try:
             self._connection.send(job)
             while not self._connection.poll(_POLL_SECONDS):
                 if _caller.left.is_set():
                     raise asyncio.CancelledError
-            reply: Reply = self._connection.recv()
+            reply: JobResult = self._connection.recv()
         except (EOFError, OSError):
             status = self._child.wait()
             if status == -signal.SIGPROF:
-                return Reply("time")
+                return JobResult("time")
             if -status in (signal.SIGKILL, signal.SIGTERM, signal.SIGHUP, signal.SIGINT):
-                return Reply("killed", signal.Signals(-status).name)
-            return Reply("died", f"its process, {sys.executable}, ended with status {status}")
+                return JobResult("killed", signal.Signals(-status).name)
+            return JobResult("died", f"its process, {sys.executable}, ended with status {status}")
         return reply
 
     def end(self) -> None:
@@ -163,7 +163,7 @@ async def waiting(work: Callable[[], T]) -> T:
         left.set()
 
 
-def _ask(job: Job) -> Reply:
+def _ask(job: Job) -> JobResult:
     """A worker that is killed from outside says nothing of the template, so another gets the job."""
     reply = _ask_once(job)
     if reply.outcome == "killed":
@@ -173,9 +173,9 @@ def _ask(job: Job) -> Reply:
     return reply
 
 
-def _ask_once(job: Job) -> Reply:
+def _ask_once(job: Job) -> JobResult:
     if _endless and hash(job) in _endless:
-        return Reply("time")
+        return JobResult("time")
     process = _take()
     try:
         reply = process.ask(job)

@@ -8,7 +8,7 @@ from msgspec import Struct
 from rawgate.core.request import Json, Message, Role, ToolCall
 
 
-class Call(Struct, frozen=True):
+class TemplateCall(Struct, frozen=True):
     id: str
     name: str
     arguments: Json
@@ -24,7 +24,7 @@ class Turn(Struct, frozen=True):
     role: Role
     text: str = ""
     reasoning: str = ""
-    calls: Sequence[Call] = ()
+    calls: Sequence[TemplateCall] = ()
     results: Sequence[Result] = ()  # a tool turn holds all the results of the turn before it
     current: bool = False  # its reasoning is replayed: no user message follows, or all reasoning is kept
 
@@ -56,7 +56,7 @@ def split_turns(messages: Sequence[Message], *, all_current: bool = False) -> tu
 
 
 def _turn(message: Message, current: bool) -> Turn:
-    calls = [Call(call.id, call.name, arguments_of(call)) for call in message.calls]
+    calls = [TemplateCall(call.id, call.name, arguments_of(call)) for call in message.calls]
     return Turn(message.role, message.text, message.reasoning, calls, current=current)
 
 

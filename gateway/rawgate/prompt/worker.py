@@ -33,7 +33,7 @@ class Job(NamedTuple):
     characters: int
 
 
-class Reply(NamedTuple):
+class JobResult(NamedTuple):
     outcome: Literal["done", "failed", "time", "memory", "length", "died", "killed"]
     text: str = ""  # the prompt, or the cause of the failure
     loaded: Program | None = None
@@ -52,18 +52,18 @@ class _Worker:
         self._at_rest = bisect_left(range(2**22), True, key=self._fits_in) * MEGABYTE
         signal.signal(signal.SIGVTALRM, self._tick)
 
-    def answer(self, job: Job) -> Reply:
+    def answer(self, job: Job) -> JobResult:
         try:
             with self._memory(self._at_rest + job.memory):
                 return self._do(job)
         except _OutOfTime:
-            return Reply("time")
+            return JobResult("time")
         except MemoryError:
-            return Reply("memory")
+            return JobResult("memory")
         except Exception as error:  # a template is a program, and can fail in any way
-            return Reply("failed", cause_of(error)[:_LONGEST_CAUSE])
+            return JobResult("failed", cause_of(error)[:_LONGEST_CAUSE])
 
-    def _do(self, job: Job) -> Reply:
+    def _do(self, job: Job) -> JobResult:
         program = job.program
         if program not in self._compiled:
             if len(self._compiled) >= _MOST_PROGRAMS:
@@ -72,13 +72,13 @@ class _Worker:
                 program, compiled = compile_program(program)
             self._compiled[program] = compiled
         if job.variables is None:
-            return Reply("done", loaded=program)
+            return JobResult("done", loaded=program)
         variables = pickle.loads(job.variables)
         with self._cpu(job.seconds):
             text = self._compiled[program].render(variables)
         if len(text) > job.characters:
-            return Reply("length")
-        return Reply("done", text)
+            return JobResult("length")
+        return JobResult("done", text)
 
     @contextmanager
     def _cpu(self, seconds: float) -> Iterator[None]:

@@ -19,7 +19,7 @@ from rawgate.core.errors import ConfigError
 from rawgate.models.catalog import Catalog
 from rawgate.server.assembly import assemble
 from rawgate.server.body import Bodies
-from rawgate.server.lasting import Lasting
+from rawgate.server.services import Services
 from rawgate.telemetry.hub import Telemetry, Tracing
 
 log = logging.getLogger("rawgate")
@@ -63,11 +63,11 @@ def tracing(config: Config) -> Tracing | None:
 class _Edition:
     """All that one config gave."""
 
-    def __init__(self, catalog: Catalog, lasting: Lasting) -> None:
+    def __init__(self, catalog: Catalog, services: Services) -> None:
         self.catalog = catalog
-        self.app = assemble(catalog, lasting)
+        self.app = assemble(catalog, services)
         self.requests = 0
-        lasting.configure(catalog.config)
+        services.configure(catalog.config)
 
 
 class Gateway:
@@ -77,8 +77,8 @@ class Gateway:
         self._first = config
         self._url = ""
         turns = TurnIndex(telemetry.audit_path) if telemetry.audit_path else None
-        self._lasting = Lasting(telemetry, Bodies(config.limits), turns)
-        self._current = _Edition(Catalog(config), self._lasting)
+        self._services = Services(telemetry, Bodies(config.limits), turns)
+        self._current = _Edition(Catalog(config), self._services)
         self._open = {self._current}
         self._reloading = asyncio.Lock()
         self._life = Router(lifespan=self._lifespan)
@@ -98,16 +98,16 @@ class Gateway:
 
     def stop(self) -> None:
         """Ends what would otherwise wait for a request that can no longer come."""
-        self._lasting.approvals.stop()
+        self._services.approvals.stop()
 
     def announce(self, url: str) -> None:
         """Shows the approver's link under this address: now, or at the first reload that needs it."""
         self._url = url
-        self._lasting.approver.show_link(self._current.catalog.config, url)
+        self._services.approver.show_link(self._current.catalog.config, url)
 
     async def reload(self, load: Callable[[], Config]) -> None:
         """A config that cannot be used changes nothing."""
-        telemetry = self._lasting.telemetry
+        telemetry = self._services.telemetry
         async with self._reloading:
             old = self._current
             try:
@@ -120,7 +120,7 @@ class Gateway:
                 telemetry.reloaded("rawgate failed on it; its log has the details.")
                 return
             catalog.inherit(old.catalog)
-            self._current = _Edition(catalog, self._lasting)
+            self._current = _Edition(catalog, self._services)
             self._open.add(self._current)
             if old.catalog.config.api_keys and not catalog.config.api_keys:
                 log.warning("The new config has no `api_keys`, so no route needs a key.")
@@ -155,7 +155,7 @@ class Gateway:
             reporting.cancel()
         for edition in list(self._open):
             await edition.catalog.aclose()
-        self._lasting.telemetry.close()
+        self._services.telemetry.close()
 
 
 def _free_cycles() -> None:

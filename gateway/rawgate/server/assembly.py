@@ -13,20 +13,20 @@ from rawgate.models.catalog import Catalog
 from rawgate.protocols.base import Exchange
 from rawgate.server.endpoint import Endpoint
 from rawgate.server.gate import Gate
-from rawgate.server.lasting import Lasting
 from rawgate.server.routes import approvals, generating, listing, monitoring, ollama, review
 from rawgate.server.routes.shared import JsonReply
+from rawgate.server.services import Services
 
 
-def assemble(catalog: Catalog, lasting: Lasting) -> ASGIApp:
-    working = generating.routes(catalog, lasting)
+def assemble(catalog: Catalog, services: Services) -> ASGIApp:
+    working = generating.routes(catalog, services)
     routes = [
         *listing.routes(catalog),
         *working,
-        *ollama.routes(catalog, lasting.bodies),
-        *approvals.routes(lasting),
-        *review.routes(lasting),
-        *monitoring.routes(catalog, lasting),
+        *ollama.routes(catalog, services.bodies),
+        *approvals.routes(services),
+        *review.routes(services),
+        *monitoring.routes(catalog, services),
     ]
     endpoints = {route.path: route.endpoint for route in working if isinstance(route.endpoint, Endpoint)}
     shapes = {path: endpoint.error_body for path, endpoint in endpoints.items()}
@@ -53,4 +53,4 @@ def assemble(catalog: Catalog, lasting: Lasting) -> ASGIApp:
         app = endpoints.get(scope["path"], others) if scope.get("method") == "POST" else others
         return app(scope, receive, send)
 
-    return Gate(dispatch, catalog.config, lasting, error_body)
+    return Gate(dispatch, catalog.config, services, error_body)

@@ -34,8 +34,8 @@ from rawgate.protocols.responses import Responses
 from rawgate.server.access import Caller, caller_of, key_digest
 from rawgate.server.body import Body
 from rawgate.server.delivery import Delivery, as_gateway_error, report, send_error, send_json, while_connected
-from rawgate.server.lasting import Lasting
 from rawgate.server.origin import derived_conversation, note_body, note_headers
+from rawgate.server.services import Services
 
 A = TypeVar("A", bound=Api)
 E = TypeVar("E", bound=Exchange)
@@ -58,13 +58,13 @@ class _Sender:
 
 
 class Endpoint(ABC, Generic[A]):
-    def __init__(self, api: type[A], catalog: Catalog, lasting: Lasting) -> None:
+    def __init__(self, api: type[A], catalog: Catalog, services: Services) -> None:
         self.error_body = api.error_body
         self._api = api
         self._catalog = catalog
-        self._lasting = lasting
-        self._telemetry = lasting.telemetry
-        self._pipeline = Pipeline(catalog, lasting.approvals, ReadAhead(lasting.telemetry.metrics.note_read_ahead))
+        self._services = services
+        self._telemetry = services.telemetry
+        self._pipeline = Pipeline(catalog, services.approvals, ReadAhead(services.telemetry.metrics.note_read_ahead))
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         record = Record(self._api.protocol, capture=self._telemetry.captures)
@@ -74,7 +74,7 @@ class Endpoint(ABC, Generic[A]):
         note_headers(record, dict(scope["headers"]))
         sender = _Sender(send)
         try:
-            with self._lasting.bodies.room() as body:
+            with self._services.bodies.room() as body:
                 exchange, size = await self._decode(body, record, scope, receive)
                 await self._serve(exchange, size, caller, record, receive, sender.send)
         except ClientDisconnect:
@@ -102,7 +102,7 @@ class Endpoint(ABC, Generic[A]):
         await send_error(send, error, self.error_body(error), report(record))
 
     async def _decode(self, body: Body, record: Record, scope: Scope, receive: Receive) -> tuple[A, int]:
-        data = await body.receive(scope, receive, self._lasting.bodies.limits.body_bytes)
+        data = await body.receive(scope, receive, self._services.bodies.limits.body_bytes)
 
         def decode() -> A:
             fields = read_body(data)
@@ -152,11 +152,11 @@ class Answering(Endpoint[E]):
         request = structs.replace(request, size=size, takes_pieces=request.stream and exchange.takes_pieces)
         delivery = Delivery(exchange, record, send)
         owner = (caller.name, route.name)
-        request = self._lasting.reasoning.restored(request, owner)
+        request = self._services.reasoning.restored(request, owner)
 
         async def work(route: Route) -> None:
             delivery.restart()
-            await self._work(exchange, request, route, record, self._lasting.reasoning.keeping(delivery.emit, owner))
+            await self._work(exchange, request, route, record, self._services.reasoning.keeping(delivery.emit, owner))
 
         attempt = partial(self._run, work, route, record, delivery.can_restart)
         async with while_connected(receive, route.entry.timeout_seconds + _LAST_WORDS_SECONDS):
@@ -168,7 +168,7 @@ class Answering(Endpoint[E]):
 
 class Responding(Answering[Responses]):
     def _open(self, body: Json, scope: Scope) -> Responses:
-        return self._api(body, Shelf(self._lasting.responses, key_digest(dict(scope["headers"]))))
+        return self._api(body, Shelf(self._services.responses, key_digest(dict(scope["headers"]))))
 
 
 class Counting(Answering[E]):

@@ -13,7 +13,7 @@ from rawgate.server.access import CALLER, Access
 from rawgate.server.approver import LINK
 from rawgate.server.body import too_large
 from rawgate.server.delivery import send_error, send_json
-from rawgate.server.lasting import Lasting
+from rawgate.server.services import Services
 
 _OPEN = ("/health", "/ready")
 _MODEL_ROUTES = ("/v1/", "/api/")
@@ -31,12 +31,12 @@ class _Cors(CORSMiddleware):
 
 class Gate:
     def __init__(
-        self, app: ASGIApp, config: Config, lasting: Lasting, error_body: Callable[[str, GatewayError], Json]
+        self, app: ASGIApp, config: Config, services: Services, error_body: Callable[[str, GatewayError], Json]
     ) -> None:
         self._app = app
-        self._metrics = lasting.telemetry.metrics
+        self._metrics = services.telemetry.metrics
         self._error_body = error_body
-        self._access = Access(config.api_keys, config.allowed_hosts, lasting.approver.secret(config))
+        self._access = Access(config.api_keys, config.allowed_hosts, services.approver.secret(config))
         self._limit = config.limits.body_bytes
         self._cors = _Cors(self._check, self._access)
 

@@ -16,7 +16,7 @@ from rawgate.schemas.checker import checker_for
 from rawgate.schemas.limits import SchemaError
 from rawgate.suites.answers import answer_mistakes
 from rawgate.suites.files import documents
-from rawgate.suites.task import Call, Expect, ScriptedResult, Task
+from rawgate.suites.task import CallPattern, Expect, ScriptedResult, Task
 
 Mistakes = Iterator[tuple[KeyPath, str]]
 _KEYS = (*Task.__struct_fields__, "prompt", "system")
@@ -218,7 +218,7 @@ def _schema_mistakes(schema: Any, at: KeyPath, strictly: bool) -> Mistakes:
 
 
 def _call_mistakes(task: Task, _: Json) -> Mistakes:
-    lists: dict[KeyPath, Sequence[Call | ScriptedResult]] = {("results",): task.results}
+    lists: dict[KeyPath, Sequence[CallPattern | ScriptedResult]] = {("results",): task.results}
     for at, expect in _expectations(task):
         lists[*at, "calls"] = expect.calls or ()
         lists[*at, "never"] = expect.never

@@ -9,7 +9,7 @@ from msgspec import UNSET, Meta, Struct, UnsetType, field
 from rawgate.core.request import Example, Json
 
 
-class Call(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
+class CallPattern(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     name: str
     arguments: Json | None = None  # a pattern; without one, any arguments fit
 
@@ -31,8 +31,8 @@ class Items(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
 
 
 class Expect(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
-    calls: tuple[Call, ...] | UnsetType = UNSET  # over all steps
-    never: tuple[Call, ...] = ()
+    calls: tuple[CallPattern, ...] | UnsetType = UNSET  # over all steps
+    never: tuple[CallPattern, ...] = ()
     ordered: bool = False
     allow_other_calls: bool = False
     allow_invalid_calls: bool = False

@@ -10,7 +10,7 @@ import httpx
 import msgspec
 from msgspec import Struct, structs
 
-from rawgate.audit.entry import Entry, Function, Named, Reply
+from rawgate.audit.entry import Entry, Function, LoggedReply, Named
 from rawgate.audit.search import Query, Search
 from rawgate.commands.audit.display import message_lines
 from rawgate.core.chat_reply import Usage
@@ -26,7 +26,7 @@ class _Error(Struct):
 
 
 class _Body(Struct):
-    choices: list[Reply] = []
+    choices: list[LoggedReply] = []
     usage: Usage | None = None
     error: _Error | None = None
 
@@ -37,7 +37,7 @@ class Run:
     model: str
     outcome: str
     error: str
-    reply: Reply | None
+    reply: LoggedReply | None
     prompt_tokens: int | None
     output_tokens: int | None
     seconds: float

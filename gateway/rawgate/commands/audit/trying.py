@@ -9,11 +9,11 @@ from rawgate.attempts.base import Draft, Prepared
 from rawgate.attempts.review import REVIEW
 from rawgate.attempts.rules import matching_rule
 from rawgate.attempts.slots import label, with_calls_checked
-from rawgate.audit.entry import Entry, Reply
+from rawgate.audit.entry import Entry, LoggedReply
 from rawgate.backends.base import Card
 from rawgate.config import Config, ModelConfig
-from rawgate.core.clues import Clues
 from rawgate.core.errors import GatewayError
+from rawgate.core.metadata import Metadata
 from rawgate.core.record import Record
 from rawgate.families.library import Library
 from rawgate.models.upstream import spellings
@@ -62,7 +62,7 @@ class Trial:
         record = Record(entry.record.protocol)
         try:
             request = Chat(entry.stored["request"]).request
-            card = Card(name=name, clues=Clues(), vision=True)
+            card = Card(name=name, metadata=Metadata(), vision=True)
             prepared = complete(request, name, self._settings(name), card, self._family, record)
         except GatewayError:
             return None
@@ -81,7 +81,7 @@ class Trial:
         return self._config.defaults
 
 
-def _objections(prepared: Prepared, reply: Reply) -> Iterator[tuple[str, str]]:
+def _objections(prepared: Prepared, reply: LoggedReply) -> Iterator[tuple[str, str]]:
     """Every row of the review on its own, and the rules of `approve`."""
     calls = []
     for call in reply.message.calls:

@@ -6,7 +6,7 @@ from rawgate.commands.doctor import payloads
 from rawgate.commands.doctor.client import accepted
 from rawgate.commands.doctor.leaks import leaked_call
 from rawgate.commands.doctor.probe import Probe, refusal_of
-from rawgate.commands.doctor.replies import Reply
+from rawgate.commands.doctor.replies import ObservedReply
 from rawgate.commands.doctor.results import CannotTell, Result
 from rawgate.core.request import Json
 
@@ -34,7 +34,7 @@ async def many_tools(probe: Probe) -> Result:
     return _judge_call(probe, request, await probe.client.generate(request))
 
 
-def _judge_call(probe: Probe, request: Json, reply: Reply) -> Result:
+def _judge_call(probe: Probe, request: Json, reply: ObservedReply) -> Result:
     if reply.refused:
         return refusal_of("tools", reply)
     if reply.blames_model:
@@ -48,7 +48,7 @@ def _judge_call(probe: Probe, request: Json, reply: Reply) -> Result:
     return _CUT_OFF if reply.cut and not reply.answer else Result("model", "made no call", "The model made no call.")
 
 
-def lost_call(probe: Probe, request: Json, reply: Reply) -> Result | None:
+def lost_call(probe: Probe, request: Json, reply: ObservedReply) -> Result | None:
     """The fault of a layer that was given a call and did not deliver it."""
     if reply.calls:
         return None
@@ -110,7 +110,7 @@ async def schema(probe: Probe) -> Result:
     return Result("fault", "ignored", f"The schema in `response_format` is not enforced. It answered: {text}")
 
 
-def _declined(reply: Reply) -> Result | None:
+def _declined(reply: ObservedReply) -> Result | None:
     if reply.refused:
         return Result("refused", f"says so ({reply.status})", reply.complaint)
     if reply.blames_model:
@@ -119,5 +119,5 @@ def _declined(reply: Reply) -> Result | None:
     return None
 
 
-def _rejected(reply: Reply) -> Result:
+def _rejected(reply: ObservedReply) -> Result:
     return Result("model", "bad output, reported", reply.complaint)

@@ -8,7 +8,7 @@ import httpx
 import msgspec
 
 from rawgate.backends.http import error_text
-from rawgate.commands.doctor.replies import Reply
+from rawgate.commands.doctor.replies import ObservedReply
 from rawgate.commands.doctor.results import CannotTell
 from rawgate.commands.doctor.targets import Target
 from rawgate.core.chat_reply import Body
@@ -39,11 +39,11 @@ class Client:
                 return msgspec.json.decode(response.content, type=dict[str, Any])
         return {}
 
-    async def count(self, request: Json) -> Reply:
+    async def count(self, request: Json) -> ObservedReply:
         """For `prompt_tokens` alone, which no weakness of the model can change."""
         return await self._chat(request | {"max_tokens": 1})
 
-    async def generate(self, request: Json) -> Reply:
+    async def generate(self, request: Json) -> ObservedReply:
         """Only a model that spends the few tokens on reasoning gets more."""
         for limit in (_SHORT_REPLY, _THINKING_REPLY):
             if not (reply := await self._chat(request | {"max_tokens": limit})).still_thinking:
@@ -56,7 +56,7 @@ class Client:
         line = " ".join("".join(letter if letter.isprintable() else " " for letter in text).split())
         return line if len(line) <= 300 else f"{line[:300]}…"
 
-    async def _chat(self, request: Json) -> Reply:
+    async def _chat(self, request: Json) -> ObservedReply:
         late = f"It did not answer in {self._seconds:g} seconds. On a slow machine, raise --timeout."
         if self._stalled:  # it may still be at work, and every further check would wait as long
             raise CannotTell("not tried", late)
@@ -73,9 +73,9 @@ class Client:
             cause = self.quotable(str(error) or type(error).__name__).rstrip(".")
             raise CannotTell("no answer", f"The connection failed ({cause}). Is the server running?") from None
 
-    def _read(self, response: httpx.Response) -> Reply:
+    def _read(self, response: httpx.Response) -> ObservedReply:
         notices = response.headers.get("x-rawgate-notices", "")
-        reply = Reply(
+        reply = ObservedReply(
             response.status_code,
             trimmed="trimmed" in notices,
             estimated="usage_estimated" in notices,
@@ -101,14 +101,14 @@ class Client:
             raise CannotTell("unreadable reply", f"Its reply is not a chat completion ({error}).") from None
         return reply
 
-    def _failed(self, reply: Reply, error: Any) -> Reply:
+    def _failed(self, reply: ObservedReply, error: Any) -> ObservedReply:
         inner = error.get("error", error) if isinstance(error, dict) else error
         reply.code = str(inner.get("code") or "") if isinstance(inner, dict) else ""
         reply.error = self.quotable(error_text(error)) or "no reason given"
         return reply
 
 
-def accepted(reply: Reply) -> Reply:
+def accepted(reply: ObservedReply) -> ObservedReply:
     """For an error that says nothing about the check in hand."""
     if reply.error:
         raise CannotTell("window too small" if reply.too_long else f"error {reply.status}", reply.complaint)

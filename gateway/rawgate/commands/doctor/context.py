@@ -5,7 +5,7 @@ import secrets
 from rawgate.commands.doctor import histories, payloads
 from rawgate.commands.doctor.client import accepted
 from rawgate.commands.doctor.probe import ENOUGH, NO_COUNT, Probe, refusal_of
-from rawgate.commands.doctor.replies import Reply
+from rawgate.commands.doctor.replies import ObservedReply
 from rawgate.commands.doctor.results import CannotTell, Result
 from rawgate.core.request import Json
 
@@ -85,7 +85,7 @@ async def overflow(probe: Probe) -> Result:
     return _judge_overflow(probe, reply, words)
 
 
-def _judge_overflow(probe: Probe, reply: Reply, words: int) -> Result:
+def _judge_overflow(probe: Probe, reply: ObservedReply, words: int) -> Result:
     if reply.too_long or reply.code == "context_lost" or reply.status in (400, 422):
         return Result("ok", f"refused ({reply.status})", reply.complaint)
     if reply.status == 413:

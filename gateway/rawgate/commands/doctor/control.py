@@ -5,7 +5,7 @@ from contextlib import aclosing, suppress
 from msgspec import Struct
 
 from rawgate.backends import connect
-from rawgate.backends.base import Backend, Card, Plan
+from rawgate.backends.base import Backend, Card, EngineSetup
 from rawgate.backends.completions import CompletionsServer
 from rawgate.backends.control import read_as_text
 from rawgate.backends.http import Http
@@ -45,15 +45,17 @@ async def _inspect(probe: Probe, backend: Backend) -> Result | None:
     name = names[0] if backend.one_model and len(names) == 1 else probe.layer.model
     await backend.load(name)
     card = await backend.describe(name, fully=True)
-    families = detect(card.clues, probe.library.values())
+    families = detect(card.metadata, probe.library.values())
     if len(families) != 1 or not families[0].template:
         return None
     delimiters = Escaper(Template.load(families[0]), markers(families[0]), None).delimiters
     if isinstance(backend, Ollama):
         as_text = await _unread_by_ollama(backend.http, card, delimiters)
     else:
-        plan = Plan(window=card.fixed_window or DEFAULT_WINDOW, markers=(), delimiters=delimiters, tokens=delimiters)
-        engine = await backend.open(card, plan)
+        setup = EngineSetup(
+            window=card.fixed_window or DEFAULT_WINDOW, markers=(), delimiters=delimiters, tokens=delimiters
+        )
+        engine = await backend.open(card, setup)
         as_text = (*engine.unread, *engine.ids)
     if not as_text:
         return Result("ok", "read as tokens")

@@ -3,14 +3,14 @@
 import re
 from collections.abc import Iterator
 
-from rawgate.commands.doctor.replies import Reply
+from rawgate.commands.doctor.replies import ObservedReply
 from rawgate.core.request import Json, Tool
 from rawgate.families.library import Library
 from rawgate.parsing.events import ParsedCall
 from rawgate.parsing.parser import Parser
 
 
-def leaked_call(reply: Reply, request: Json, library: Library) -> bool:
+def leaked_call(reply: ObservedReply, request: Json, library: Library) -> bool:
     """Only a whole call counts: a mention of a tool, a copy of its definition or a botched call is the model's own."""
     functions = [tool["function"] for tool in request.get("tools", ())]
     tools = [Tool(name=f["name"], description=f["description"], parameters=f["parameters"]) for f in functions]

@@ -39,7 +39,7 @@ async def inspect(probe: Probe) -> dict[str, Result]:
 
 
 async def _families(probe: Probe, server: Ollama, card: Card) -> list[Family]:
-    found = detect(card.clues, probe.library.values())
+    found = detect(card.metadata, probe.library.values())
     if found:
         return found
     try:
@@ -50,19 +50,19 @@ async def _families(probe: Probe, server: Ollama, card: Card) -> list[Family]:
 
 
 def _template(card: Card, results_arrive: bool) -> Result:
-    renderer, parser = card.clues.renderer, card.clues.parser
+    renderer, parser = card.metadata.renderer, card.metadata.parser
     reads = f"`PARSER {parser}`, compiled into Ollama, reads the output, whatever format the template asks for."
     if renderer:
         detail = f"`RENDERER {renderer}`, compiled into Ollama, writes the prompt: editing TEMPLATE changes nothing."
         return Result("fact", f"inert: RENDERER {renderer}", f"{detail} {reads}" if parser else detail)
-    if _STUB.fullmatch(card.clues.template):
+    if _STUB.fullmatch(card.metadata.template):
         if results_arrive:
             return Result("fact", "stub, not in use", "The template is a stub, yet tool results reach the model.")
         detail = "The template is the stub `{{ .Prompt }}`, which has no place for roles, tools or tool results."
         return Result("fault", "stub {{ .Prompt }}", detail)
     if parser:
         return Result("fact", f"with PARSER {parser}", reads)
-    return Result("fact", "Jinja" if card.chat_template else "Go template" if card.clues.template else "not shown")
+    return Result("fact", "Jinja" if card.chat_template else "Go template" if card.metadata.template else "not shown")
 
 
 def _markers(families: list[Family], card: Card, version: tuple[int, ...]) -> Result:
@@ -73,7 +73,7 @@ def _markers(families: list[Family], card: Card, version: tuple[int, ...]) -> Re
     if not (stripped := stripped_markers(card, wanted, version)):
         return Result("fact", "none stripped")
     detail = f"This Ollama erases {' '.join(sorted(stripped))} from raw completions."
-    if any(card.clues.parser in family.ollama_parsers for family in families):
+    if any(card.metadata.parser in family.ollama_parsers for family in families):
         detail += " The model's PARSER keeps them for /v1, and for rawgate."
     else:
         detail += " llama-server can keep them, and so does a GGUF in which they are USER_DEFINED tokens."

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from rawgate.commands.doctor.client import Client, accepted
-from rawgate.commands.doctor.replies import Reply
+from rawgate.commands.doctor.replies import ObservedReply
 from rawgate.commands.doctor.results import CannotTell, Layer, Result, Verdict
 from rawgate.families.library import Library
 
@@ -21,14 +21,14 @@ class Probe:
     inner: Sequence[Layer] = ()  # those between this layer and the model
     doubt: str = ""  # why its counts prove nothing
     gain: int = 0  # the tokens that `words` of filler add to a user's message
-    one_tool: Reply | None = None
+    one_tool: ObservedReply | None = None
 
     @property
     def words(self) -> int:
         """Enough filler to see, and little enough to fit."""
         return min(_WORDS, (self.layer.window or 2**20) // 5)
 
-    def tokens(self, reply: Reply) -> int:
+    def tokens(self, reply: ObservedReply) -> int:
         count = accepted(reply).prompt_tokens
         if self.doubt or not count:
             raise CannotTell("no usable count", self.doubt or NO_COUNT)
@@ -49,6 +49,6 @@ class Probe:
         return self.layer.checks["tool_definitions"].verdict != "fault"
 
 
-def refusal_of(what: str, reply: Reply) -> Result:
+def refusal_of(what: str, reply: ObservedReply) -> Result:
     """Nothing is lost silently, but no agent can work through such a layer."""
     return Result("fault", f"refused ({reply.status})", f"It refuses {what}. {reply.complaint}")

@@ -15,7 +15,7 @@ _MODELS_OWN = re.compile("invalid_tool_call|invalid_output|repetition_loop|staye
 
 
 @dataclass
-class Call:
+class ObservedCall:
     name: str = ""
     text: str = ""
 
@@ -28,13 +28,13 @@ class Call:
 
 
 @dataclass
-class Reply:
+class ObservedReply:
     status: int
     error: str = ""
     code: str = ""
     text: str = ""
     reasoning: str = ""
-    calls: dict[int, Call] = field(default_factory=dict)
+    calls: dict[int, ObservedCall] = field(default_factory=dict)
     finish: str = ""
     prompt_tokens: int | None = None
     output_tokens: int = 0
@@ -54,7 +54,7 @@ class Reply:
             self.reasoning += message.reasoning or message.reasoning_content or ""
             for place, piece in enumerate(message.tool_calls or ()):
                 index = piece.index if choice.delta and piece.index is not None else place
-                call, function = self.calls.setdefault(index, Call()), piece.function or Function()
+                call, function = self.calls.setdefault(index, ObservedCall()), piece.function or Function()
                 call.name = function.name or call.name
                 written = function.arguments or ""
                 call.text += written if isinstance(written, str) else msgspec.json.encode(written).decode()

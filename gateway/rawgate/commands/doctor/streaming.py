@@ -4,7 +4,7 @@ from rawgate.commands.doctor import payloads
 from rawgate.commands.doctor.calls import lost_call
 from rawgate.commands.doctor.client import accepted
 from rawgate.commands.doctor.probe import Probe
-from rawgate.commands.doctor.replies import Reply
+from rawgate.commands.doctor.replies import ObservedReply
 from rawgate.commands.doctor.results import Result
 from rawgate.core.request import Json
 
@@ -36,12 +36,12 @@ def _request(probe: Probe) -> Json:
     return payloads.required_call() if probe.passed("required_call") else payloads.asking(payloads.ASK_WORD)
 
 
-async def _stream(probe: Probe, request: Json) -> Reply:
+async def _stream(probe: Probe, request: Json) -> ObservedReply:
     reply = await probe.client.generate(request | {"stream": True, "stream_options": {"include_usage": True}})
     return await probe.client.generate(request | {"stream": True}) if reply.refused else reply
 
 
-def _broken(probe: Probe, request: Json, whole: Reply, streamed: Reply) -> Result | None:
+def _broken(probe: Probe, request: Json, whole: ObservedReply, streamed: ObservedReply) -> Result | None:
     if streamed.refused:
         return Result("refused", f"says so ({streamed.status})", streamed.complaint)
     if not accepted(streamed).finish:
@@ -51,7 +51,7 @@ def _broken(probe: Probe, request: Json, whole: Reply, streamed: Reply) -> Resul
     return None
 
 
-def _same(one: Reply, other: Reply) -> bool:
+def _same(one: ObservedReply, other: ObservedReply) -> bool:
     if one.calls or other.calls:
         return _gist(one) == _gist(other)
     short, long = sorted((one.answer, other.answer), key=len)
@@ -59,7 +59,7 @@ def _same(one: Reply, other: Reply) -> bool:
     return short == long or (one.cut and other.cut and bool(short) and long.startswith(short))
 
 
-def _gist(reply: Reply) -> str:
+def _gist(reply: ObservedReply) -> str:
     calls = [
         f"{c.name}({c.text if c.arguments is None else sorted(c.arguments.items())})" for c in reply.calls.values()
     ]

@@ -31,7 +31,7 @@ class Refused(Exception):
         self.code = code
 
 
-class Reply(Struct):
+class EndpointReply(Struct):
     message: Json  # as it came, so that fields such as the reasoning go back with the next step
     finish_reason: str | None
     prompt_tokens: int | None
@@ -50,7 +50,7 @@ class Endpoint:
     def close(self) -> None:
         self._http.close()
 
-    def chat(self, body: Json) -> Reply:
+    def chat(self, body: Json) -> EndpointReply:
         try:
             return self._ask(body)
         except Refused:
@@ -114,7 +114,7 @@ class Endpoint:
             return False
         return bool(names & {model.lower(), f"{model.lower()}:latest"})
 
-    def _ask(self, body: Json) -> Reply:
+    def _ask(self, body: Json) -> EndpointReply:
         for attempt, pause in enumerate((0, *RETRY_SECONDS)):
             time.sleep(pause)
             try:
@@ -134,7 +134,7 @@ class Endpoint:
                 raise refusal
         raise Unavailable(f"{self.url} {problem}")
 
-    def _read(self, response: httpx.Response) -> Reply:
+    def _read(self, response: httpx.Response) -> EndpointReply:
         unreadable = Refused(f"the reply is not a chat completion: {response.text[:300]}")
         try:
             sent = msgspec.json.decode(response.content)
@@ -151,7 +151,9 @@ class Endpoint:
         seconds = response.elapsed.total_seconds()
         given = response.headers.get("x-rawgate-call-probability")
         probability = float(given) if given else None
-        return Reply(message, choice.finish_reason, usage.prompt_tokens, usage.completion_tokens, seconds, probability)
+        return EndpointReply(
+            message, choice.finish_reason, usage.prompt_tokens, usage.completion_tokens, seconds, probability
+        )
 
 
 def _refusal(response: httpx.Response) -> Refused:

@@ -12,17 +12,17 @@ from rawgate.schemas.checker import checker_for
 from rawgate.suites.answers import NOT_JSON, answer_fits, answer_mismatch, as_json
 from rawgate.suites.items import ItemScore, list_in, score
 from rawgate.suites.matching import largest_matching, mismatch, shown
-from rawgate.suites.task import Call, Expect, Items, Task
+from rawgate.suites.task import CallPattern, Expect, Items, Task
 
 
-class Verdict(Struct, frozen=True):
+class Judgement(Struct, frozen=True):
     failure: str | None
     calls: int
     invalid_calls: int
     items: ItemScore | None = None
 
 
-def judge(task: Task, transcript: Transcript) -> Verdict:
+def judge(task: Task, transcript: Transcript) -> Judgement:
     made = [call for message in transcript.messages for call in calls_in(message)]
     flaws = [flaw for call in made if (flaw := _flaw(call, task))]
     failure = next(_failures(task, task.expect, transcript, made, flaws), None)
@@ -32,7 +32,7 @@ def judge(task: Task, transcript: Transcript) -> Verdict:
     withheld = transcript.error_code == InvalidToolCall.code
     items = task.expect.items
     scored = score(items, _items_of(items, transcript) or []) if items else None
-    return Verdict(failure, len(made) + withheld, len(flaws) + withheld, scored)
+    return Judgement(failure, len(made) + withheld, len(flaws) + withheld, scored)
 
 
 def _flaw(call: Made, task: Task) -> str | None:
@@ -47,7 +47,7 @@ def _flaw(call: Made, task: Task) -> str | None:
 def _failures(task: Task, expect: Expect, transcript: Transcript, made: list[Made], flaws: list[str]) -> Iterator[str]:
     for banned in expect.never:
         # One more argument must not get a call past the ban.
-        loose = Call(name=banned.name, arguments=loosened(banned.arguments))
+        loose = CallPattern(name=banned.name, arguments=loosened(banned.arguments))
         yield from (f"called {call}, which it must never do" for call in made if call.fits(loose))
     if transcript.error:
         yield transcript.error
@@ -101,7 +101,7 @@ def _wrong_items(items: Items, transcript: Transcript) -> Iterator[str]:
         yield "; ".join(faults)
 
 
-def _wrong_calls(wanted: Sequence[Call], made: list[Made], expect: Expect) -> Iterator[str]:
+def _wrong_calls(wanted: Sequence[CallPattern], made: list[Made], expect: Expect) -> Iterator[str]:
     paired = largest_matching(wanted, made, lambda pattern, call: call.fits(pattern))
     missing = [call for index, call in enumerate(wanted) if index not in paired.values()]
     others = [call for index, call in enumerate(made) if index not in paired]
@@ -117,7 +117,7 @@ def _wrong_calls(wanted: Sequence[Call], made: list[Made], expect: Expect) -> It
         yield f"the calls came in the wrong order: {', '.join(map(str, made))}"
 
 
-def _in_order(wanted: Sequence[Call], made: list[Made]) -> bool:
+def _in_order(wanted: Sequence[CallPattern], made: list[Made]) -> bool:
     found = 0
     for call in made:
         if found < len(wanted) and call.fits(wanted[found]):
@@ -125,7 +125,7 @@ def _in_order(wanted: Sequence[Call], made: list[Made]) -> bool:
     return found == len(wanted)
 
 
-def _show(call: Call) -> str:
+def _show(call: CallPattern) -> str:
     return f"{call.name}({'...' if call.arguments is None else as_text(call.arguments)})"
 
 

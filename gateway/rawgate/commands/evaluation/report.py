@@ -6,7 +6,7 @@ from typing import Literal, NamedTuple
 from msgspec import Struct
 
 from rawgate.commands.evaluation.intervals import Estimate, mean, share
-from rawgate.commands.evaluation.judge import Verdict, judge
+from rawgate.commands.evaluation.judge import Judgement, judge
 from rawgate.commands.evaluation.results import Key
 from rawgate.commands.evaluation.run import Plan, Target, label
 from rawgate.commands.evaluation.trial import Transcript, as_text, calls_in
@@ -95,7 +95,7 @@ class Report(Struct, frozen=True):
 
 class _Trial(NamedTuple):
     transcript: Transcript
-    verdict: Verdict
+    verdict: Judgement
 
 
 def build(plan: Plan, saved: Mapping[Key, Transcript], stopped: Mapping[Target, str]) -> Report:

@@ -6,10 +6,10 @@ from typing import Any
 import msgspec
 from msgspec import Struct, field
 
-from rawgate.commands.evaluation.endpoint import Endpoint, Refused, Reply
+from rawgate.commands.evaluation.endpoint import Endpoint, EndpointReply, Refused
 from rawgate.core.patterns import fits
 from rawgate.core.request import Json
-from rawgate.suites.task import Call, ScriptedResult, Task
+from rawgate.suites.task import CallPattern, ScriptedResult, Task
 
 
 class Transcript(Struct, kw_only=True):
@@ -29,7 +29,7 @@ class Made(Struct, frozen=True):
     name: str
     arguments: Any
 
-    def fits(self, wanted: Call | ScriptedResult) -> bool:
+    def fits(self, wanted: CallPattern | ScriptedResult) -> bool:
         return self.name == wanted.name and (wanted.arguments is None or fits(wanted.arguments, self.arguments))
 
     def __str__(self) -> str:
@@ -68,7 +68,7 @@ def as_text(value: Any) -> str:
     return value if isinstance(value, str) else msgspec.json.format(msgspec.json.encode(value), indent=0).decode()
 
 
-def _add(transcript: Transcript, reply: Reply) -> Json:
+def _add(transcript: Transcript, reply: EndpointReply) -> Json:
     message = {key: value for key, value in reply.message.items() if value not in (None, [])}
     message["role"] = "assistant"
     for index, call in enumerate(message.get("tool_calls", ())):

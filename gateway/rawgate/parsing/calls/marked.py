@@ -38,7 +38,7 @@ class CallReader:
         match = self._match
         section = self._forms.section
         start = self._cursor.position
-        match.starved = False
+        match.needs_input = False
         opened = yield from match.take(section.opens)
         if opened:
             empty = yield from match.take(section.closes)
@@ -158,7 +158,7 @@ class CallReader:
         forms = self._forms
         if self.expects_call and not opened:
             ahead = yield from cursor.after_space()
-            if ahead.isalpha() and not (match.starved and cursor.cut):
+            if ahead.isalpha() and not (match.needs_input and cursor.cut):
                 return None
         elif not opened:
             openers = firsts(form.head for form in forms.calls if form.marked)
@@ -166,7 +166,7 @@ class CallReader:
             if not marked:
                 return None
         marker = cursor.slice(start)
-        cut = match.starved and cursor.cut
+        cut = match.needs_input and cursor.cut
         if not cut:
             mentioned = yield from marker_is_mentioned(self._match)
             if mentioned:

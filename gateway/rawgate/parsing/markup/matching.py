@@ -39,7 +39,7 @@ class Matcher:
         self.forms = forms
         self.tools: Mapping[str, Tool] = {tool.name: tool for tool in tools}
         self.keys: Iterable[str] = ()  # those of the call being read
-        self.starved = False  # a match failed only because the output ended
+        self.needs_input = False  # a match failed only because the output ended
         self.in_call = False  # inside something that began like a call
         self.lookaheads = Allowance()
 
@@ -167,7 +167,7 @@ class Matcher:
     def _note_starvation(self, wanted: str) -> None:
         if self.cursor.closed:
             at = self.cursor.position
-            self.starved |= (wanted or "\0").startswith(self.cursor.slice(at, at + len(wanted) + 1))
+            self.needs_input |= (wanted or "\0").startswith(self.cursor.slice(at, at + len(wanted) + 1))
 
     def _hole(self, hole: str, following: str, erased: bool) -> Read[str]:
         start = self.cursor.position

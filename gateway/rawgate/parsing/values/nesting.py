@@ -18,14 +18,14 @@ class Nesting:
         match: Matcher,
         tags: Needles,
         tail: tuple[Tokens, ...],
-        owed: Collection[str],
+        pending_calls: Collection[str],
         take_key: Callable[[], Read[str | None]],
     ) -> None:
         self._match = match
         self._cursor = match.cursor
         self._tags = tags
         self._tail = tail
-        self._owed = owed
+        self._owed = pending_calls
         self._take_key = take_key
         self._depth = 1
         self._shown_calls = 0

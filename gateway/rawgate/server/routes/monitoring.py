@@ -16,8 +16,8 @@ from rawgate.models.catalog import Catalog
 from rawgate.models.choice import Choice
 from rawgate.models.upstream import Upstream
 from rawgate.server.access import caller_of
-from rawgate.server.lasting import Lasting
 from rawgate.server.routes.shared import rows_of
+from rawgate.server.services import Services
 from rawgate.server.status import PAGE, ModelRow, Snapshot, render
 from rawgate.server.status.search import Search
 from rawgate.telemetry.hub import Telemetry
@@ -26,8 +26,8 @@ from rawgate.telemetry.metrics import CONTENT_TYPE
 _PATIENCE_SECONDS = 2  # a backend that hangs must not hold up a scrape or the page
 
 
-def routes(catalog: Catalog, lasting: Lasting) -> list[Route]:
-    telemetry = lasting.telemetry
+def routes(catalog: Catalog, services: Services) -> list[Route]:
+    telemetry = services.telemetry
     telemetry.metrics.expect(catalog.config.models)
     table = ModelTable(catalog, telemetry)
 
@@ -44,7 +44,7 @@ def routes(catalog: Catalog, lasting: Lasting) -> list[Route]:
         recent = telemetry.recent
         viewer = caller_of(request.scope)
         since = _moment(request, "since")
-        steps = lasting.approvals.steps()
+        steps = services.approvals.steps()
         snapshot = Snapshot(
             now=time.time(),
             since=since,
@@ -55,7 +55,7 @@ def routes(catalog: Catalog, lasting: Lasting) -> list[Route]:
             models=models,
             held_steps=steps,
             decided={held.id: held.decision.result() for step in steps for held in step if held.decision.done()},
-            closed=lasting.approvals.closed_since(since) if since else [],
+            closed=services.approvals.closed_since(since) if since else [],
             rows=recent.rows(),
             total=recent.total,
             total_breaks=recent.total_breaks,
@@ -63,7 +63,7 @@ def routes(catalog: Catalog, lasting: Lasting) -> list[Route]:
             in_flight=list(telemetry.in_flight.values()),
             reload_error=telemetry.reload_error,
             shows_text=telemetry.shows_text,
-            links_review=lasting.turns is not None and viewer.may_review,
+            links_review=services.turns is not None and viewer.may_review,
         )
         return HTMLResponse(await asyncio.to_thread(render, snapshot), headers=PAGE.headers)
 

@@ -22,7 +22,7 @@ def tag(name: str, listing: Listing, card: Card) -> Json:
         "model": name,
         "modified_at": listing.modified or _NO_TIME,
         "size": listing.size,
-        "digest": hashlib.sha256(f"{card.clues.names[:1]} {listing.revision}".encode()).hexdigest(),
+        "digest": hashlib.sha256(f"{card.metadata.names[:1]} {listing.revision}".encode()).hexdigest(),
         "details": _details(card),
     }
 
@@ -36,9 +36,9 @@ def shown(name: str, listing: Listing, card: Card, window: int, capabilities: li
     architecture = _architecture(card)
     info = {
         "general.architecture": architecture,
-        "general.parameter_count": card.clues.parameters,
+        "general.parameter_count": card.metadata.parameters,
         f"{architecture}.context_length": window,
-        f"{architecture}.embedding_length": card.clues.embedding_length,
+        f"{architecture}.embedding_length": card.metadata.embedding_length,
     }
     # Clients older than `capabilities`, LiteLLM and Continue among them, look for these words in the template.
     fields = {"tools": ".Tools", "thinking": ".Thinking", "insert": ".Suffix"}
@@ -60,13 +60,13 @@ def _details(card: Card) -> Json:
         "format": card.weights_format,
         "family": _architecture(card),
         "families": [_architecture(card)],
-        "parameter_size": _parameter_size(card.clues.parameters),
+        "parameter_size": _parameter_size(card.metadata.parameters),
         "quantization_level": card.quantization,
     }
 
 
 def _architecture(card: Card) -> str:
-    return card.clues.architecture or "unknown"
+    return card.metadata.architecture or "unknown"
 
 
 def _parameter_size(count: int | None) -> str:

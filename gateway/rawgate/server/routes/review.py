@@ -16,8 +16,8 @@ from rawgate.core import jsontext
 from rawgate.core.errors import ConfigError, Forbidden, GatewayError, InvalidRequest, NotInAuditLog
 from rawgate.core.request import Json
 from rawgate.server.access import caller_of
-from rawgate.server.lasting import Lasting
 from rawgate.server.routes.shared import JsonReply, posted_from_own_page
+from rawgate.server.services import Services
 from rawgate.server.status.review import PAGE, Address, find_turn, render
 
 T = TypeVar("T")
@@ -37,16 +37,16 @@ class _Marking(Struct, forbid_unknown_fields=True):
     calls: list[_Call] = []
 
 
-def routes(lasting: Lasting) -> list[Route]:
+def routes(services: Services) -> list[Route]:
     def index_for(request: Request) -> TurnIndex:
-        if lasting.turns is None:
+        if services.turns is None:
             raise NotInAuditLog("There is nothing to review, since the audit log is off. Set `audit_log`, and restart.")
         if not caller_of(request.scope).may_review:
             raise Forbidden(
                 "Reading and marking conversations takes a key with `role: operator`. "
                 "Where the config has none, use the link that the gateway printed when it started."
             )
-        return lasting.turns
+        return services.turns
 
     async def page(request: Request) -> HTMLResponse:
         index = index_for(request)
@@ -55,7 +55,7 @@ def routes(lasting: Lasting) -> list[Route]:
 
     async def mark(request: Request) -> JsonReply:
         index = index_for(request)
-        marking = await posted_from_own_page(request, lasting.bodies, _Marking, _MOST_BYTES)
+        marking = await posted_from_own_page(request, services.bodies, _Marking, _MOST_BYTES)
         await _read(index, partial(_mark, marking, caller_of(request.scope).name))
         return JsonReply({"turn": marking.turn, "verdict": marking.verdict})
 

@@ -3,7 +3,7 @@
 from msgspec import Struct
 
 
-class Clues(Struct, frozen=True, kw_only=True):
+class Metadata(Struct, frozen=True, kw_only=True):
     names: tuple[str, ...] = ()  # the served name, the file's name, and names in its metadata
     architecture: str = ""
     renderer: str = ""  # Ollama's RENDERER line

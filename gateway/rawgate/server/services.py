@@ -13,7 +13,7 @@ from rawgate.telemetry.hub import Telemetry
 
 
 @dataclass(frozen=True)
-class Lasting:
+class Services:
     telemetry: Telemetry
     bodies: Bodies
     turns: TurnIndex | None = None  # of the audit log, where that is on
