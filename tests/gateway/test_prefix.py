@@ -9,7 +9,9 @@ import pytest
 
 from rawgate.core.record import Record
 from rawgate.core.request import Message, Request
-from rawgate.guards import prefix
+from rawgate.guards import conversations
+from rawgate.guards.prefix import history_of
+from rawgate.guards.prompt_hashes import HashedPrompt
 from support.backend import Backend, Output, count_tokens
 from support.chat import ASK, hermes, step, tool
 
@@ -180,16 +182,16 @@ def test_what_a_template_leaves_out_is_placed_too(start, logged, tmp_path):
 
 
 def test_the_oldest_histories_are_forgotten(monkeypatch):
-    monkeypatch.setattr(prefix, "_MOST_BYTES", 20_000)
-    histories = prefix.Histories()
+    monkeypatch.setattr(conversations, "_MOST_BYTES", 20_000)
+    tracker = conversations.Conversations()
 
     def observe(conversation, system, turns):
         turn = (Message("assistant", ("Yes.",)), Message("user", ("More.",)))
         sent = (Message("system", (system,)), Message("user", ("Go.",)), *turn * turns)
-        history = prefix.history_of(
-            sent, Request(model="m", messages=sent), system, 9, Record("chat", conversation=conversation), 0
-        )
-        return histories.observe(history, sent, system)
+        prompt = HashedPrompt(system)
+        record = Record("chat", conversation=conversation)
+        history = history_of(sent, Request(model="m", messages=sent), prompt, 9, record, 0)
+        return tracker.compare_prefixes(history, sent, prompt)
 
     for number in range(100):
         observe(str(number), "Old.", 1)

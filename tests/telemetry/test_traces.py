@@ -125,6 +125,13 @@ def test_a_trace_that_is_not_sampled_gets_no_span_and_an_id_of_zeros_gets_a_new_
     assert root.parent_span_id == b""
 
 
+def test_another_services_key_in_the_environment_is_not_sent(start, receiver, monkeypatch):
+    monkeypatch.setenv("OTEL_EXPORTER_OTLP_HEADERS", "x-vendor-key=secret")
+    start(config={"traces": receiver.url}).chat()
+    receiver.received(2)
+    assert "x-vendor-key" not in receiver.headers[0]
+
+
 def test_spans_that_no_collector_takes_are_counted(start):
     gateway = start(config={"traces": free_address()})
     assert [gateway.chat().text for _ in range(3)] == ["Done."] * 3

@@ -24,7 +24,7 @@ from rawgate.attempts.base import (
 from rawgate.attempts.feedback import about_answer, after_answer, answer_to, with_results_as_words
 from rawgate.attempts.forcing import force_call, force_json
 from rawgate.attempts.slots import checked, restored
-from rawgate.core import jsontext
+from rawgate.core import model_json
 from rawgate.core.errors import CallMissing, InvalidOutput, InvalidToolCall
 from rawgate.core.request import Request
 from rawgate.guards.leftovers import FENCED_CALL, Leftover
@@ -234,7 +234,7 @@ def with_answer_checked(prepared: Prepared, draft: Draft) -> Draft:
     if fenced:
         text = fenced[1].strip()
     try:
-        value, own_text = jsontext.leading(text)
+        value, own_text = model_json.leading(text)
     except ValueError as error:
         return replace(draft, finding=f"it is not JSON ({error})")
     if own_text != text:
@@ -243,10 +243,10 @@ def with_answer_checked(prepared: Prepared, draft: Draft) -> Draft:
     coerced = coerce(value, checker) if finding else value
     if finding and coerced is None:
         return replace(draft, finding=f"it does not fit the schema: {finding}")
-    coerced = with_integers(coerced, checker.schema, checker.rules)
+    coerced = with_integers(coerced, checker.shape)
     if coerced is not value:
         prepared.record.mending.append("coerced")
-        text = jsontext.as_written(coerced, text)
+        text = model_json.as_written(coerced, text)
     return replace(draft, text=text)
 
 
@@ -280,7 +280,7 @@ def _constrained(prepared: Prepared, draft: Draft) -> Revising:
 
 def _corrected(prepared: Prepared, draft: Draft) -> Revising:
     assert prepared.contract.answer is not None
-    schema = jsontext.dumps(prepared.contract.answer.schema)  # the prompt may show only its descriptions
+    schema = model_json.dumps(prepared.contract.answer.schema)  # the prompt may show only its descriptions
     note = f"That answer was not accepted, because {draft.finding}. Give it again, to fit this JSON Schema:\n{schema}"
     second = yield from under_schema(prepared, "retry", after_answer(prepared.request, draft.text, note))
     return prepared, draft if second.ended == "no_room" else second

@@ -72,7 +72,7 @@ def _with_guesses(prepared: Prepared, draft: Draft) -> Draft:
     for slot in draft.slots:
         call = slot.call
         checker = prepared.contract.checkers.get(call.name or "")
-        if isinstance(call, ParsedCall) and checker and undeclared(call.arguments, checker.schema, checker.rules):
+        if isinstance(call, ParsedCall) and checker and undeclared(call.arguments, checker.shape):
             call = structs.replace(call, doubt=call.doubt or _GUESSED)
         slots.append(replace(slot, call=call))
     return replace(draft, slots=tuple(slots))

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from rawgate.attempts.base import Attempt, Deciding, Prefill, Prepared, Purpose, ask
-from rawgate.core import jsontext
+from rawgate.core import model_json
 from rawgate.core.request import Json, Request
 from rawgate.grammars.calls import call_grammar, has_grammar
 from rawgate.parsing.events import BrokenCall, ParsedCall
@@ -28,7 +28,7 @@ def force_json(attempt: Attempt) -> Deciding[Written]:
     if draft.ended == "no_room":
         return Written("", problem=draft.problem, ran=False)
     try:
-        value, text = jsontext.leading(draft.text)
+        value, text = model_json.leading(draft.text)
     except ValueError as error:
         return Written(draft.text, problem=f"it is not JSON ({error})", cut=draft.cut)
     # A grammar allows blanks after the value, and a model may spend its last tokens on them. Only a number can go on.

@@ -10,7 +10,7 @@ from rawgate.attempts.rules import denied, unsupported_answer
 from rawgate.attempts.slots import merged, with_calls_checked
 from rawgate.attempts.steps import looping, out_of_order
 from rawgate.attempts.unsure import unsure
-from rawgate.core import jsontext
+from rawgate.core import model_json
 from rawgate.core.errors import InvalidToolCall
 from rawgate.core.events import Call
 from rawgate.core.ids import new_id
@@ -124,10 +124,10 @@ def _event(prepared: Prepared, slot: Slot) -> Call:
     call = slot.call
     assert isinstance(call, ParsedCall)  # `still_invalid` lets no other through
     checker = prepared.contract.checkers.get(call.name)
-    count = checker and undeclared(call.arguments, checker.schema, checker.rules)
+    count = checker and undeclared(call.arguments, checker.shape)
     if count:  # the tool will most likely ignore such a key, and with it what the model meant
         prepared.record.notices["undeclared_arguments"] = f"{count} in a call to {call.name}"
-    text = jsontext.as_written(call.arguments, call.raw)
+    text = model_json.as_written(call.arguments, call.raw)
     return Call(ToolCall(new_id("call_"), call.name, call.arguments), text, slot.finding, call.raw)
 
 

@@ -24,7 +24,7 @@ _UNSUPPORTED_NOTE = (
 
 def matching_rule(prepared: Prepared, rules: tuple[str | CallRule, ...], name: str, arguments: Json) -> Match | None:
     checker = prepared.contract.checkers.get(name)
-    return first_match(rules, name, arguments, checker.declared if checker else None, prepared.sources)
+    return first_match(rules, name, arguments, checker.shape.properties.keys() if checker else None, prepared.sources)
 
 
 def denied(prepared: Prepared, draft: Draft) -> Objection | None:

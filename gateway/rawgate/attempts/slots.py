@@ -44,17 +44,17 @@ def checked(prepared: Prepared, call: ParsedCall | BrokenCall) -> Slot:
     if call.name not in contract.callable:
         return Slot(call, contract.finding(call.name, call.arguments))
     checker = contract.checkers[call.name]
-    arguments = as_declared(call.name, call.arguments, checker.schema, checker.rules)
+    arguments = as_declared(call.name, call.arguments, checker.shape)
     finding = checker.finding(arguments)
     if finding:
         coerced = coerce(arguments, checker)
         if not isinstance(coerced, dict):
             return Slot(structs.replace(call, arguments=arguments), f"its arguments do not fit the schema: {finding}")
         # A decoded string may hold misspelt keys of its own.
-        arguments = as_declared(call.name, coerced, checker.schema, checker.rules)
+        arguments = as_declared(call.name, coerced, checker.shape)
         if checker.finding(arguments):
             arguments = coerced
-    typed = with_integers(arguments, checker.schema, checker.rules)
+    typed = with_integers(arguments, checker.shape)
     if finding is None and typed is arguments and arguments == call.arguments:
         return Slot(call, outcome="recovered" if call.recoveries else "valid")
     prepared.record.mending.append("coerced")

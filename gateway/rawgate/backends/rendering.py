@@ -4,7 +4,7 @@ from msgspec import Struct, field
 
 from rawgate.backends.base import ANY_WINDOW
 from rawgate.backends.http import Http
-from rawgate.core import jsontext
+from rawgate.core import model_json
 from rawgate.core.errors import InvalidRequest
 from rawgate.core.request import Json, Message, Request, ToolCall
 
@@ -66,5 +66,5 @@ def _message(message: Message, text_arguments: bool) -> Json:
 
 
 def _call(call: ToolCall, index: int, text_arguments: bool) -> Json:
-    arguments = jsontext.dumps(call.arguments) if text_arguments else call.arguments
+    arguments = model_json.dumps(call.arguments) if text_arguments else call.arguments
     return {"id": call.id, "type": "function", "function": {"index": index, "name": call.name, "arguments": arguments}}

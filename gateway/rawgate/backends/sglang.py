@@ -2,7 +2,7 @@
 
 from rawgate.backends.base import Completion
 from rawgate.backends.vllm import Vllm, VllmEngine
-from rawgate.core import jsontext
+from rawgate.core import model_json
 from rawgate.core.request import Json
 
 
@@ -11,7 +11,7 @@ class _Engine(VllmEngine):
         if completion.grammar is not None:
             return {"ebnf": completion.grammar}
         if completion.schema is not None:
-            return {"json_schema": jsontext.dumps(completion.schema)}
+            return {"json_schema": model_json.dumps(completion.schema)}
         return {}
 
 

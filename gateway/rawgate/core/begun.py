@@ -4,7 +4,7 @@ from typing import Any
 
 from msgspec import structs
 
-from rawgate.core import jsontext
+from rawgate.core import model_json
 from rawgate.core.events import Call, CallPiece
 from rawgate.core.ids import new_id
 from rawgate.core.request import Json, ToolCall
@@ -19,7 +19,7 @@ class BegunCall:
 
     def add(self, key: str, value: Any) -> CallPiece:
         """More of the last key's string, or the next key."""
-        text = jsontext.dumps(value).removesuffix('"')
+        text = model_json.dumps(value).removesuffix('"')
         if key not in self._values:
             text = self._next_member(key) + text
         elif isinstance(value, str):
@@ -38,14 +38,14 @@ class BegunCall:
         arguments = event.call.arguments
         assert isinstance(arguments, dict)
         ordered = {key: arguments[key] for key in self._values} | arguments
-        text = jsontext.as_written(ordered, event.arguments)
+        text = model_json.as_written(ordered, event.arguments)
         return structs.replace(event, call=ToolCall(self._id, self.name, ordered), arguments=text)
 
     def _next_member(self, key: str) -> str:
         before = ", " if self._values else "{"
         if self._open is not None:
             before = '", '
-        return f"{before}{jsontext.dumps(key)}: "
+        return f"{before}{model_json.dumps(key)}: "
 
     def _fits(self, key: str, value: Any) -> bool:
         sent = self._values[key]

@@ -4,7 +4,7 @@ from typing import Annotated, Any, Literal, Self
 
 from msgspec import Meta, Struct, field, structs
 
-from rawgate.core import jsontext
+from rawgate.core import model_json
 
 Json = dict[str, Any]
 Role = Literal["system", "user", "assistant", "tool"]
@@ -31,7 +31,7 @@ class Definition(Struct, frozen=True):
     @classmethod
     def of(cls, tool: "Tool") -> Self:
         fields = {"name": tool.name, "description": tool.description, "parameters": tool.parameters}
-        return cls(tool.name, jsontext.dumps(fields))
+        return cls(tool.name, model_json.dumps(fields))
 
 
 Part = str | Image | Attachment | Definition

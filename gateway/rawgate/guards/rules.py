@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
-from rawgate.core import jsontext
+from rawgate.core import model_json
 from rawgate.core.patterns import CallRule, may_fit, tests_in
 from rawgate.core.request import Json
 from rawgate.guards.gates import is_named
@@ -24,7 +24,7 @@ class Match:
         if self.unknown:
             return f"The rule for {named} names {listed(self.unknown)}, which the tool does not declare."
         if self.rule.arguments:
-            return f"It matches the rule for {named} with the arguments {jsontext.dumps(self.rule.arguments)}."
+            return f"It matches the rule for {named} with the arguments {model_json.dumps(self.rule.arguments)}."
         return f"It matches {named}."
 
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Literal
 
-from rawgate.core import jsontext
+from rawgate.core import model_json
 from rawgate.core.request import SUMMARY, Message
 from rawgate.guards.results import has_failed
 from rawgate.schemas.walk import Path
@@ -93,7 +93,7 @@ class Sources:
         """Of a string or a number. Other values, and empty text, have no source."""
         if isinstance(value, bool) or not isinstance(value, str | int | float):
             return None
-        text = value if isinstance(value, str) else jsontext.dumps(value).removesuffix(".0")
+        text = value if isinstance(value, str) else model_json.dumps(value).removesuffix(".0")
         if text not in self._origins:
             self._origins[text] = self._find(text)
         return self._origins[text]
@@ -116,7 +116,7 @@ class Sources:
             if message.role == "assistant":
                 asked = [call.arguments for call in message.calls]
             elif message.role == "tool" and has_failed(message):  # an error only echoes what was asked
-                texts["result"].add_result(index, message.text, frozenset(_tokens(jsontext.dumps(asked))))
+                texts["result"].add_result(index, message.text, frozenset(_tokens(model_json.dumps(asked))))
             elif message.role == "tool" or message.parts[:1] == (SUMMARY,):  # a summary retells results
                 texts["result"].add_result(index, message.text)
             else:

@@ -12,7 +12,7 @@ from rawgate.config import ModelConfig
 from rawgate.core.errors import InvalidRequest
 from rawgate.core.request import Message, Request, Tool, ToolCall
 from rawgate.families.spec import Family
-from rawgate.guards.growth import Conversations
+from rawgate.guards.conversations import Conversations
 from rawgate.models.cache import PromptCache
 from rawgate.models.choice import Choice
 from rawgate.models.inputs import Compiled, inputs_of, template_for

@@ -11,7 +11,7 @@ import aiohttp
 import orjson
 
 from rawgate.attempts.consent import HeldCall
-from rawgate.core import jsontext
+from rawgate.core import wire
 from rawgate.core.errors import Interrupted, Overloaded
 from rawgate.core.events import Call
 from rawgate.core.ids import new_id
@@ -155,7 +155,7 @@ async def _post(url: str, waiting: Waiting) -> None:
     headers = {"content-type": "application/json"}
     try:
         async with aiohttp.request(
-            "POST", url, data=jsontext.write(body), headers=headers, timeout=timeout, allow_redirects=False
+            "POST", url, data=wire.write(body), headers=headers, timeout=timeout, allow_redirects=False
         ) as response:
             response.raise_for_status()
     except (aiohttp.ClientError, OSError) as error:

@@ -12,9 +12,10 @@ from rawgate.core.errors import ContextLengthExceeded
 from rawgate.core.offload import offload
 from rawgate.core.record import Cause, Place, PrefixBreak
 from rawgate.core.request import Request, ToolCall
-from rawgate.guards.growth import Growth
+from rawgate.guards.conversations import Growth
 from rawgate.guards.places import end_of_cut
 from rawgate.guards.prefix import History, Overlap, history_of
+from rawgate.guards.prompt_hashes import HashedPrompt
 from rawgate.models.meter import Count
 from rawgate.models.model import Model
 from rawgate.pipeline.fitting import too_long
@@ -37,6 +38,7 @@ class Counts:
         self._record = prepared.record
         self.model = model  # another backend's, once the request has failed over
         self._history: History | None = None
+        self._hashed = HashedPrompt("")
         self._overlap: Overlap | None = None
 
     async def measure(self, prompt: Prompt, attempt: Attempt) -> Count:
@@ -62,7 +64,7 @@ class Counts:
 
     def note_reply(self, text: str, calls: Sequence[ToolCall]) -> None:
         if self._history:
-            self.model.conversations.histories.note_reply(self._history, text, calls)
+            self.model.conversations.note_reply(self._history, text, calls)
 
     async def verify(self, prompt: Prompt, attempt: Attempt, count: Count, end: End) -> None:
         """Compares the backend's count with ours. Only a backend that counted fewer has lost something."""
@@ -148,10 +150,10 @@ class Counts:
 
     def _compare_turns(self, prompt: Prompt, tokens: int, reported: int) -> Growth | None:
         """Not where the count depends on more than the text: on images, or on what the backend had cached."""
-        messages = self._prepared.request.messages
-        if not messages or prompt.images or self.model.engine.omits_cached:
+        if not self._history or prompt.images or self.model.engine.omits_cached:
             return None
-        growth = self.model.conversations.observe(messages, prompt.text, tokens, reported)
+        hashed = self._hashed if self._hashed.text == prompt.text else HashedPrompt(prompt.text)
+        growth = self.model.conversations.compare_counts(self._history, hashed, tokens, reported)
         if growth:
             self._record.turn_delta = growth.theirs
         return growth
@@ -162,9 +164,10 @@ class Counts:
         number = self.model.cache.requests
         if not prepared.sent:
             return
-        work = partial(history_of, prepared.sent, prepared.request, prompt.text, self.expected, self._record, number)
+        self._hashed = await offload(len(prompt.text), partial(HashedPrompt, prompt.text))
+        work = partial(history_of, prepared.sent, prepared.request, self._hashed, self.expected, self._record, number)
         self._history = await offload(len(prompt.text), work)
-        self._overlap = self.model.conversations.histories.observe(self._history, prepared.sent, prompt.text)
+        self._overlap = self.model.conversations.compare_prefixes(self._history, prepared.sent, self._hashed)
         self._note_break()
 
     def _note_break(self) -> None:

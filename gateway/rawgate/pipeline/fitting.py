@@ -7,7 +7,7 @@ from functools import partial
 from msgspec import structs
 
 from rawgate.attempts.base import Attempt, Prepared
-from rawgate.core import jsontext
+from rawgate.core import model_json
 from rawgate.core.errors import ContextLengthExceeded
 from rawgate.core.offload import offload
 from rawgate.counting.estimate import estimate
@@ -99,7 +99,7 @@ def _certain_texts(prepared: Prepared) -> Iterator[str]:
                 part = part.rpartition(reasoning_end)[2]
             yield part
         for call in message.calls:
-            yield jsontext.dumps(call.arguments)
+            yield model_json.dumps(call.arguments)
 
 
 def _how_to_widen(model: Model, tokens: int) -> str:

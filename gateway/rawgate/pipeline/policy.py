@@ -103,7 +103,7 @@ def note_rule_mistakes(entry: ModelConfig, contract: Contract, record: Record) -
     """Reports a rule that names an argument which an offered tool lacks, whether that tool is called or not."""
     for rule in as_rules(entry.approve + entry.deny):
         for name, checker in contract.checkers.items() if rule.arguments else ():
-            unknown = is_named(name, [rule.tool]) and undeclared_in(rule, checker.declared)
+            unknown = is_named(name, [rule.tool]) and undeclared_in(rule, checker.shape.properties.keys())
             if unknown:
                 detail = f"a rule for `{rule.tool}` names {listed(unknown)}, which `{name[:100]}` does not declare"
                 record.trips["rule_mismatch"] = detail

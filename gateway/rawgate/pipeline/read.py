@@ -7,7 +7,7 @@ from contextlib import suppress
 from msgspec import structs
 
 from rawgate.attempts.base import Attempt, Draft, Ended, Prepared
-from rawgate.core import jsontext
+from rawgate.core import model_json
 from rawgate.core.events import Reasoning, Text
 from rawgate.core.stops import StopWords
 from rawgate.guards.doubts import with_doubts
@@ -77,10 +77,10 @@ class _JsonReader(Reader):
     def _restored(self, raw: str) -> str:
         if self._escapes.tokens:
             with suppress(ValueError):
-                value, _ = jsontext.leading(raw)
+                value, _ = model_json.leading(raw)
                 restored = self._escapes.restore_json(value)
                 if restored != value:
-                    return jsontext.as_written(restored, raw)
+                    return model_json.as_written(restored, raw)
         return self._escapes.restore(raw)
 
 

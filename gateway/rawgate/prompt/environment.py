@@ -14,7 +14,7 @@ from jinja2.parser import Parser
 from jinja2.runtime import Context
 from jinja2.sandbox import ImmutableSandboxedEnvironment
 
-from rawgate.core import jsontext
+from rawgate.core import model_json
 from rawgate.families.library import data_folder
 from rawgate.families.notations import bare_literal, python_literal
 from rawgate.prompt.frames import fill, type_name
@@ -61,9 +61,9 @@ class _Sandbox(ImmutableSandboxedEnvironment):
     def call_binop(self, context: Context, operator: str, left: Any, right: Any) -> Any:
         """Adds an object to a string as JSON. Some publishers' templates take a call's arguments for a string."""
         if isinstance(left, str) and isinstance(right, dict):
-            return left + jsontext.dumps(right)
+            return left + model_json.dumps(right)
         if isinstance(left, dict) and isinstance(right, str):
-            return jsontext.dumps(left) + right
+            return model_json.dumps(left) + right
         return left + right
 
 

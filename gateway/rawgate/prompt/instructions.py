@@ -2,7 +2,7 @@
 
 from itertools import pairwise
 
-from rawgate.core import jsontext
+from rawgate.core import model_json
 from rawgate.core.request import Json, Message, Request, ResponseFormat
 from rawgate.prompt.history import normalise
 from rawgate.schemas.walk import subschemas
@@ -42,7 +42,7 @@ def about_format(wanted: ResponseFormat, *, is_bound: bool, beside_tools: bool) 
     elif is_bound:
         lines = _descriptions(wanted.schema)
     else:
-        lines = [f"{start} nothing but JSON that follows this JSON Schema:\n{jsontext.dumps(wanted.schema)}"]
+        lines = [f"{start} nothing but JSON that follows this JSON Schema:\n{model_json.dumps(wanted.schema)}"]
     if wanted.description:
         lines.append(wanted.description)
     return lines

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from msgspec import structs
 
-from rawgate.core import jsontext
+from rawgate.core import model_json
 from rawgate.core.request import Message, Request, ToolCall
 from rawgate.prompt.template import Template
 
@@ -90,7 +90,7 @@ class _Trimming:
             if (message := self._messages[at]).role != "system":
                 self._dropped.add(at)
                 self.saved += (
-                    self._size(message.text + "".join(jsontext.dumps(c.arguments) for c in message.calls)) + framing
+                    self._size(message.text + "".join(model_json.dumps(c.arguments) for c in message.calls)) + framing
                 )
 
     def result(self) -> Trimmed:

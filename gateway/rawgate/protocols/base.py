@@ -7,7 +7,7 @@ from typing import Annotated, Any, ClassVar, TypeVar
 import msgspec
 from msgspec import Meta, Struct, structs
 
-from rawgate.core import jsontext
+from rawgate.core import jsontext, model_json, wire
 from rawgate.core.errors import GatewayError, InvalidRequest
 from rawgate.core.events import Event, Reply
 from rawgate.core.request import Attachment, Image, Json, Part, Request, Tool, ToolCall
@@ -66,9 +66,9 @@ class Described(Struct, kw_only=True):
     def about(self) -> str:
         """Templates show only a description, so it takes in the rest."""
         lines = [self.description] if self.description else []
-        lines += [f"Example input: {jsontext.dumps(example)}" for example in self.input_examples or ()]
+        lines += [f"Example input: {model_json.dumps(example)}" for example in self.input_examples or ()]
         if self.output_schema:
-            lines.append(f"Its result follows this JSON Schema: {jsontext.dumps(self.output_schema)}")
+            lines.append(f"Its result follows this JSON Schema: {model_json.dumps(self.output_schema)}")
         return "\n".join(lines)
 
 
@@ -134,7 +134,7 @@ def typed(value: Any, kind: type[T], at: str = "", paths: dict[str, str] | None 
 
 
 def sse(data: Any, event: str = "") -> bytes:
-    return b"%bdata: %b\n\n" % (f"event: {event}\n".encode() if event else b"", jsontext.write(data))
+    return b"%bdata: %b\n\n" % (f"event: {event}\n".encode() if event else b"", wire.write(data))
 
 
 def tool(name: str, description: str | None, parameters: Json | None, strict: bool | None = None) -> Tool:
@@ -187,7 +187,7 @@ def past_arguments(value: Any) -> Json | str:
     if isinstance(value, dict) or value is None:
         return value or {}
     if not isinstance(value, str):
-        return jsontext.dumps(value)
+        return model_json.dumps(value)
     try:
         decoded = jsontext.loads(value) if value.strip() else {}
     except ValueError:
@@ -202,7 +202,7 @@ def result_content(value: Any) -> Any:
     items = value if isinstance(value, list) else [value]
     if all(map(_is_content_part, items)):
         return items
-    return jsontext.dumps(value)
+    return model_json.dumps(value)
 
 
 def _is_content_part(item: Any) -> bool:

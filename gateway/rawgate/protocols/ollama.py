@@ -7,7 +7,7 @@ from datetime import UTC, datetime
 import orjson
 from msgspec import to_builtins
 
-from rawgate.core import jsontext
+from rawgate.core import wire
 from rawgate.core.errors import GatewayError
 from rawgate.core.events import Call, Event, Finish, Reasoning, Reply, Text
 from rawgate.core.logprobs import Logprobs
@@ -45,10 +45,10 @@ class OllamaExchange(Exchange):
             self._first_output = time.monotonic_ns()
         content = self._content(text, thinking, [event] if isinstance(event, Call) else [])
         content |= _logprobs(event.logprobs if isinstance(event, Text | Call) else ())
-        return jsontext.write(self._chunk(content, event if isinstance(event, Finish) else None)) + b"\n"
+        return wire.write(self._chunk(content, event if isinstance(event, Finish) else None)) + b"\n"
 
     def error_frame(self, error: GatewayError) -> bytes:
-        return jsontext.write(error_body(error)) + b"\n"
+        return wire.write(error_body(error)) + b"\n"
 
     def whole(self, reply: Reply) -> Json:
         content = self._content(reply.text, reply.reasoning, reply.calls)

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 import msgspec
 
-from rawgate.core import jsontext
+from rawgate.core import jsontext, wire
 from rawgate.core.errors import InvalidRequest, RequestTooLarge
 from rawgate.core.request import Json
 
@@ -144,7 +144,7 @@ class Shelf:
     def keep(self, response_id: str, given: list[Json], output: list[Json]) -> bool:
         """False for a conversation that is too large. `given` begins with the conversation that was recalled."""
         # Copied, because orjson's bytes keep a buffer of 4 KB or ten times their length.
-        items = [bytes(memoryview(jsontext.write(item))) for item in output]
+        items = [bytes(memoryview(wire.write(item))) for item in output]
         added = jsontext.encode([*given[self._previous_items :], *map(msgspec.Raw, items)])
         earlier = self._previous.chain() if self._previous else []
         if len(added) + sum(map(len, earlier)) > self._limit:

@@ -4,7 +4,7 @@ import time
 
 from msgspec import structs
 
-from rawgate.core import jsontext
+from rawgate.core import wire
 from rawgate.core.errors import GatewayError
 from rawgate.core.events import Call, CallPiece, Event, Finish, Pause, Reasoning, Reply, Text, Usage
 from rawgate.core.ids import new_id
@@ -242,13 +242,13 @@ def _echo(body: Body, tool_choice: object) -> Json:
         "status": "in_progress",
         "model": body.model,
         "instructions": body.instructions,
-        "tools": jsontext.fragment(tools),
-        "tool_choice": jsontext.fragment(tool_choice or "auto"),
+        "tools": wire.fragment(tools),
+        "tool_choice": wire.fragment(tool_choice or "auto"),
         "parallel_tool_calls": body.parallel_tool_calls is not False,
-        "text": jsontext.fragment({"format": shape}),
-        "reasoning": jsontext.fragment(body.reasoning),
-        "max_output_tokens": jsontext.fragment(body.max_output_tokens),
-        "metadata": jsontext.fragment(body.metadata or {}),
+        "text": wire.fragment({"format": shape}),
+        "reasoning": wire.fragment(body.reasoning),
+        "max_output_tokens": wire.fragment(body.max_output_tokens),
+        "metadata": wire.fragment(body.metadata or {}),
         **{name: given.get(name, default) for name, default in sampling.items()},
         "top_logprobs": 0,
         "truncation": "disabled",

@@ -6,7 +6,7 @@ from typing import Any, Literal
 
 from msgspec import Struct
 
-from rawgate.core import jsontext
+from rawgate.core import model_json
 from rawgate.core.errors import InvalidRequest
 from rawgate.core.request import Attachment, Json, Message, Part, Role, ToolCall
 from rawgate.protocols import base, fields
@@ -196,7 +196,7 @@ def _result(result: _Result, at: str) -> Message:
 
 
 def _own_result(result: _OwnResult) -> tuple[Part, ...]:
-    text = jsontext.dumps(result.output) if isinstance(result.output, list) else result.output
+    text = model_json.dumps(result.output) if isinstance(result.output, list) else result.output
     if result.status == "failed":
         return (base.FAILED, text or "")
     return (text or result.status or "",)

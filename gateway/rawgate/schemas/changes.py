@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Iterator
 from typing import Any
 
-from rawgate.core import jsontext
+from rawgate.core import model_json
 from rawgate.core.request import Json
 from rawgate.schemas.checker import Checker
 from rawgate.schemas.walk import Path
@@ -68,7 +68,7 @@ def call_words(text: str) -> list[str]:
 
 
 def value_words(arguments: Json) -> list[str]:
-    return call_words(jsontext.dumps(arguments))
+    return call_words(model_json.dumps(arguments))
 
 
 def _scalars(value: Any) -> Iterator[str]:
@@ -77,4 +77,4 @@ def _scalars(value: Any) -> Iterator[str]:
         for item in value.values() if isinstance(value, dict) else value:
             yield from _scalars(item)
     else:
-        yield value if isinstance(value, str) else jsontext.dumps(value)
+        yield value if isinstance(value, str) else model_json.dumps(value)

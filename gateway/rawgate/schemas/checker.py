@@ -16,7 +16,7 @@ from rawgate.schemas.limits import SchemaError, check_cost, check_local
 from rawgate.schemas.memo import TooMuchWork
 from rawgate.schemas.reduce import reduce
 from rawgate.schemas.rules import Rules, Validator, compiled
-from rawgate.schemas.spelling import declared_keys
+from rawgate.schemas.shape import Shape
 from rawgate.schemas.walk import BY_NAME, Path, at, follow, paths_meant, pointer, subschemas
 
 _CACHED_SCHEMAS = 1024
@@ -47,9 +47,9 @@ class Checker:
         return reduce(self.schema)
 
     @cached_property
-    def declared(self) -> frozenset[str]:
-        """The keys that any branch of the schema declares at its top."""
-        return declared_keys(self.schema, self.rules)
+    def shape(self) -> Shape:
+        rules = self.rules
+        return Shape([self.schema], lambda schema: rules.of(schema).targets)
 
     def finding(self, value: Any) -> str | None:
         """What is wrong with the value, in words that a model can act on."""

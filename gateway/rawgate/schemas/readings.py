@@ -4,7 +4,7 @@ import ast
 from collections.abc import Callable, Iterator
 from typing import Any
 
-from rawgate.core import jsontext
+from rawgate.core import jsontext, model_json
 from rawgate.schemas.rules import Rule
 from rawgate.schemas.spelling import case_may_matter, declared_spelling
 
@@ -75,7 +75,7 @@ def python_literal(text: str) -> Iterator[Any]:
         return
     try:
         value = ast.literal_eval(text)
-        decoded = jsontext.loads(jsontext.dumps(value))
+        decoded = jsontext.loads(model_json.dumps(value))
     except (ValueError, TypeError, SyntaxError, RecursionError, MemoryError):
         return
     if _bare(repr(decoded)) == _bare(text):

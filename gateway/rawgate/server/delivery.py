@@ -8,7 +8,7 @@ from contextlib import asynccontextmanager
 
 from starlette.types import Receive, Send
 
-from rawgate.core import jsontext
+from rawgate.core import wire
 from rawgate.core.errors import GatewayError
 from rawgate.core.events import Event, Finish, Heartbeat, NextChoice, Reply, Retract
 from rawgate.core.record import Record
@@ -20,7 +20,7 @@ Headers = list[tuple[bytes, bytes]]
 
 
 async def send_json(send: Send, status: int, body: Json, headers: Headers) -> None:
-    data = jsontext.write(body)
+    data = wire.write(body)
     framing = [(b"content-type", b"application/json"), (b"content-length", b"%d" % len(data))]
     await send({"type": "http.response.start", "status": status, "headers": framing + headers})
     await send({"type": "http.response.body", "body": data})

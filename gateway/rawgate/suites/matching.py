@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from typing import Any, TypeVar
 
-from rawgate.core import jsontext
+from rawgate.core import model_json
 from rawgate.core.patterns import fits, is_test
 
 P = TypeVar("P")
@@ -64,5 +64,5 @@ def _member_mismatch(members: dict[str, Any], value: dict[str, Any], path: str) 
 
 
 def shown(value: Any) -> str:
-    text = jsontext.dumps(value)
+    text = model_json.dumps(value)
     return text if len(text) <= _LONGEST_SHOWN else f"{text[:_LONGEST_SHOWN]}…"

@@ -6,7 +6,7 @@ from contextlib import suppress
 from io import FileIO
 from pathlib import Path
 
-from rawgate.core import jsontext
+from rawgate.core import jsontext, wire
 from rawgate.core.errors import ConfigError
 from rawgate.core.record import Record
 from rawgate.telemetry.chat_shape import reply_fields, request_fields
@@ -28,12 +28,12 @@ class AuditLog:
         entry = {
             "version": VERSION,
             "record": summary,
-            "request": record.request and jsontext.fragment(request_fields(record.request)),
+            "request": record.request and wire.fragment(request_fields(record.request)),
             "generations": [{"prompt": prompt, "output": output} for prompt, output in record.transcript],
             "reply": record.reply and reply_fields(record.reply),
             "error": record.full_error or None,
         }
-        line = jsontext.write(entry) + b"\n"
+        line = wire.write(entry) + b"\n"
         with suppress(FileNotFoundError):
             if (size := self._path.stat().st_size) > 0 and size + len(line) > self._max_bytes:
                 self._rotate()

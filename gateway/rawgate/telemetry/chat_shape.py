@@ -1,6 +1,6 @@
 """A request and its reply as Chat Completions writes them, whichever protocol carried them."""
 
-from rawgate.core import jsontext
+from rawgate.core import model_json
 from rawgate.core.events import Reply
 from rawgate.core.request import (
     Definition,
@@ -87,7 +87,7 @@ def _tool(tool: Tool) -> Json:
 
 
 def _call(call: ToolCall) -> Json:
-    arguments = call.arguments if isinstance(call.arguments, str) else jsontext.dumps(call.arguments)
+    arguments = call.arguments if isinstance(call.arguments, str) else model_json.dumps(call.arguments)
     return {"id": call.id, "type": "function", "function": {"name": call.name, "arguments": arguments}}
 
 

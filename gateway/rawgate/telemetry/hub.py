@@ -8,7 +8,7 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, TextIO, cast
 
-from rawgate.core import jsontext
+from rawgate.core import wire
 from rawgate.core.record import Record
 from rawgate.telemetry.audit import AuditLog, held_bytes
 from rawgate.telemetry.metrics import Metrics
@@ -113,6 +113,6 @@ class Telemetry:
 
 def _log_line(level: int, summary: Summary) -> None:
     # `log` would walk the stack to find its caller, which costs more than the line.
-    line = jsontext.write(summary).decode()
+    line = wire.write(summary).decode()
     extra = {"summary": summary}
     request_log.handle(request_log.makeRecord(request_log.name, level, "", 0, line, (), None, extra=extra))

@@ -7,7 +7,7 @@ from typing import Any
 from opentelemetry.proto.common.v1.common_pb2 import AnyValue, ArrayValue, KeyValue
 from opentelemetry.proto.trace.v1.trace_pb2 import Span, Status
 
-from rawgate.core import jsontext
+from rawgate.core import model_json
 from rawgate.core.record import Generation, Record
 from rawgate.core.request import Definition, Image, Json, Message, Part, Request, ToolCall
 from rawgate.telemetry.summary import Summary, shorten
@@ -128,13 +128,13 @@ def _request_content(record: Record) -> dict[str, str]:
         calls = tuple(event.call for event in record.reply.calls)
         reply = Message("assistant", (record.reply.text,), record.reply.reasoning, calls)
         content["gen_ai.output.messages"] = [_message(reply) | {"finish_reason": record.reply.finish.reason}]
-    return {key: jsontext.dumps(value) for key, value in content.items() if value}
+    return {key: model_json.dumps(value) for key, value in content.items() if value}
 
 
 def _generation_content(prompt: str, output: str) -> dict[str, str]:
     return {
-        "gen_ai.input.messages": jsontext.dumps([_message(Message("user", (prompt,)))]),
-        "gen_ai.output.messages": jsontext.dumps([_message(Message("assistant", (output,))) | {"finish_reason": ""}]),
+        "gen_ai.input.messages": model_json.dumps([_message(Message("user", (prompt,)))]),
+        "gen_ai.output.messages": model_json.dumps([_message(Message("assistant", (output,))) | {"finish_reason": ""}]),
     }
 
 

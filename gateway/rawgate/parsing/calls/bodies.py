@@ -44,7 +44,7 @@ def read_arguments(match: Matcher, form: CallForm, name: str, recoveries: Recove
     """The body after a head that names the tool."""
     if form.body is None:
         return {}
-    declared = Declared(match.tools.get(name))
+    declared = Declared.of(match.tools.get(name))
     if match.forms.syntax.arguments.codec == "elements":
         return (yield from read_elements(match, form, declared, recoveries))
     arguments = yield from _arguments(match, form, name, declared, recoveries)

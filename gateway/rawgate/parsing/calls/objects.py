@@ -129,7 +129,7 @@ class ObjectReader:
         return ParsedCall(name, arguments, cursor.slice(start), tuple(recoveries))
 
     def _declared(self, name: str) -> Declared:
-        return Declared(self._match.tools.get(offered_name(self._match, name, [])))
+        return Declared.of(self._match.tools.get(offered_name(self._match, name, [])))
 
     def _unpack(self, whole: Json, recoveries: Recoveries) -> tuple[str, Json]:
         if isinstance(whole.get("function"), dict) and whole.keys() <= set(_OTHER_KEYS):

@@ -1,12 +1,12 @@
 """What a tool's schema declares, and the type that it gives to a value written as plain text."""
 
-from collections.abc import Iterator
 from typing import Any
 
 from rawgate.core.request import Json, Tool
 from rawgate.parsing.cursor import Unreadable
 from rawgate.parsing.events import Recoveries
 from rawgate.parsing.values.literals import decode
+from rawgate.schemas.shape import Shape, keyword, type_names
 from rawgate.schemas.walk import follow
 
 _MOST_SCHEMAS = 256  # references may form a cycle
@@ -21,31 +21,25 @@ def json_type(value: Any) -> str:
 
 
 class Declared:
-    """The parameters of one tool. Schemas come from clients, so any keyword may have the wrong shape."""
+    """The parameters of one tool, or an object inside them."""
 
-    def __init__(self, tool: Tool | None, part: list[Any] | None = None) -> None:
-        """`part` holds the schemas of an object inside the parameters."""
-        self._tool = tool
-        self._root: Json = tool.parameters if tool else {}
-        self._part = [self._root] if part is None else part
-        self._others: list[Any] = []
-        self.properties: dict[str, list[Any]] = {}
-        for schema in self._branches(self._part):
-            self._others.append(schema.get("additionalProperties"))
-            for key, inner in _part(schema, "properties", dict).items():
-                self.properties.setdefault(key, []).append(inner)
+    def __init__(self, shape: Shape) -> None:
+        self._shape = shape
+        self.properties = shape.properties
+
+    @classmethod
+    def of(cls, tool: Tool | None) -> "Declared":
+        root = tool.parameters if tool else {}
+        return cls(Shape([root], lambda schema: [follow(root, schema.get("$ref"))]))
 
     def inside(self, key: str) -> "Declared":
         """What is declared of the key's value."""
-        return Declared(self._tool, self.properties.get(key, self._others))
+        return Declared(self._shape.member(key))
 
     def item(self, key: str, index: int) -> "Declared":
         """What this list declares of one item, as a property of that key."""
-        schemas = []
-        for schema in self._branches(self._part):
-            placed = _part(schema, "prefixItems", list) or _part(schema, "items", list)
-            schemas.append(placed[index] if index < len(placed) else schema.get("items"))
-        return Declared(self._tool, [{"properties": {key: schema}} for schema in schemas if schema])
+        schemas = [{"properties": {key: schema}} for schema in self._shape.item(index).schemas]
+        return Declared(Shape(schemas, self._shape.targets))
 
     def types(self, key: str) -> set[str]:
         """The types that the key may have. An empty set means any."""
@@ -69,30 +63,26 @@ class Declared:
         """A bracket that is missing at the end could be missing sooner, with the last members one level further out."""
         if "unclosed_bracket" not in recoveries:
             return
-        schema = self
+        shape = self._shape
         value: Any = arguments
         while isinstance(value, dict | list) and value:
             if isinstance(value, list):
                 if isinstance(value[-1], list) and not all(isinstance(item, list) for item in value):
                     raise Unreadable("a `]` is missing, and it could stand in more than one place")
-                schemas = [each.get("items") for each in schema._branches(schema._part)]
-                schema = Declared(self._tool, schemas)
+                shape = shape.item(len(value) - 1)
                 value = value[-1]
                 continue
             key = next(reversed(value))
-            inner = Declared(self._tool, schema.properties.get(key, []))
+            inner = shape.member(key)
             later = list(value[key])[1:] if isinstance(value[key], dict) else []
-            if any(schema._may_own(each, inner) and each not in value for each in later):
+            if any(_may_own(shape, each, inner) and each not in value for each in later):
                 raise Unreadable("a `}` is missing, and it could stand in more than one place")
-            schema = inner
+            shape = inner
             value = value[key]
         if isinstance(value, str) and _ends_in_stray_closer(value):
             raise Unreadable(
                 "a bracket is missing, and the last string ends in one; its closing quote may be misplaced"
             )
-
-    def _may_own(self, key: str, inner: "Declared") -> bool:
-        return key in self.properties or not (self.properties or key in inner.properties)
 
     def typed(self, key: str, text: str, recoveries: Recoveries) -> Any:
         """The value that `text` spells. Text that spells no other allowed value is a string."""
@@ -120,7 +110,7 @@ class Declared:
 
     def _allowed(self, key: str) -> tuple[set[str], list[str]]:
         """The types that the key may have, none meaning any, and the strings that an enum lists."""
-        schemas = self.properties.get(key, self._others)
+        schemas = self._shape.schemas_of(key)
         match schemas:
             case [{"type": str(kind)} as schema] if kind in _TYPES.values() and _NARROWING.isdisjoint(schema):
                 return _with_integers({kind}), []
@@ -128,7 +118,7 @@ class Declared:
         for schema in schemas:
             types |= self._types(schema, [_MOST_SCHEMAS])
         words: list[str] = []
-        for schema in self._branches(schemas):
+        for schema in self._shape.member(key).branches:
             words += [word for word in _listed(schema) if isinstance(word, str)]
         return types, words
 
@@ -137,10 +127,10 @@ class Declared:
         if not isinstance(schema, dict) or budget[0] < 0:
             return set()
         limits = [_named_types(schema), {json_type(value) for value in _listed(schema)}]
-        for part in (self._target(schema), *_part(schema, "allOf", list)):
+        for part in (*self._shape.targets(schema), *keyword(schema, "allOf", list)):
             limits.append(self._types(part, budget))
-        for keyword in ("anyOf", "oneOf"):
-            choices = [self._types(choice, budget) for choice in _part(schema, keyword, list)]
+        for name in ("anyOf", "oneOf"):
+            choices = [self._types(choice, budget) for choice in keyword(schema, name, list)]
             if all(choices):
                 limits.append(set().union(*choices))
         limits = [_with_integers(limit) for limit in limits if limit]
@@ -151,30 +141,13 @@ class Declared:
             return types | {"null"}
         return types
 
-    def _branches(self, schemas: list[Any]) -> Iterator[Json]:
-        queue = list(schemas)
-        for index, schema in enumerate(queue):
-            if isinstance(schema, dict) and index < _MOST_SCHEMAS:
-                yield schema
-                queue.append(self._target(schema))
-                queue += [part for keyword in ("allOf", "anyOf", "oneOf") for part in _part(schema, keyword, list)]
 
-    def _target(self, schema: Json) -> Any:
-        return follow(self._root, schema.get("$ref"))
-
-
-def _part(schema: Json, keyword: str, kind: type) -> Any:
-    value = schema.get(keyword)
-    if isinstance(value, kind):
-        return value
-    return kind()
+def _may_own(outer: Shape, key: str, inner: Shape) -> bool:
+    return key in outer.properties or not (outer.properties or key in inner.properties)
 
 
 def _named_types(schema: Json) -> set[str]:
-    named = _part(schema, "type", list)
-    if isinstance(schema.get("type"), str):
-        named = [schema["type"]]
-    names = [name.lower() for name in named if isinstance(name, str)]
+    names = [name.lower() for name in type_names(schema)]
     return {_ALIASES.get(name, name) for name in names} - {"any"}
 
 
@@ -187,7 +160,7 @@ def _with_integers(types: set[str]) -> set[str]:
 def _listed(schema: Json) -> list[Any]:
     if "const" in schema:
         return [schema["const"]]
-    return list(_part(schema, "enum", list))
+    return list(keyword(schema, "enum", list))
 
 
 def _ends_in_stray_closer(text: str) -> bool:

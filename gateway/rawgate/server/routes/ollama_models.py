@@ -3,7 +3,7 @@
 import hashlib
 
 from rawgate.backends.base import Card, Listing
-from rawgate.core import jsontext
+from rawgate.core import wire
 from rawgate.core.request import Json
 from rawgate.protocols.base import Name, typed
 
@@ -28,7 +28,7 @@ def tag(name: str, listing: Listing, card: Card) -> Json:
 
 
 def running(tagged: Json, window: int, memory: Json) -> Json:
-    known = {key: jsontext.fragment(value) for key, value in memory.items() if value}
+    known = {key: wire.fragment(value) for key, value in memory.items() if value}
     return tagged | {"size_vram": 0, "expires_at": _NO_TIME, "context_length": window} | known
 
 

@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 from starlette.requests import Request
 from starlette.responses import JSONResponse
 
-from rawgate.core import jsontext
+from rawgate.core import wire
 from rawgate.core.errors import Forbidden
 from rawgate.models.catalog import Catalog
 from rawgate.models.routing import Route
@@ -23,7 +23,7 @@ _AT_ONCE = 32
 
 class JsonReply(JSONResponse):
     def render(self, content: Any) -> bytes:
-        return jsontext.write(content)
+        return wire.write(content)
 
 
 async def posted_from_own_page(request: Request, bodies: Bodies, kind: type[T], most_bytes: int) -> T:
