@@ -7,7 +7,7 @@ import time
 
 import pytest
 
-from rawgate.core.record import Record
+from rawgate.core.record import Origin, Record
 from rawgate.core.request import Message, Request
 from rawgate.guards import conversations
 from rawgate.guards.prefix import history_of
@@ -189,7 +189,7 @@ def test_the_oldest_histories_are_forgotten(monkeypatch):
         turn = (Message("assistant", ("Yes.",)), Message("user", ("More.",)))
         sent = (Message("system", (system,)), Message("user", ("Go.",)), *turn * turns)
         prompt = HashedPrompt(system)
-        record = Record("chat", conversation=conversation)
+        record = Record("chat", origin=Origin(conversation=conversation))
         history = history_of(sent, Request(model="m", messages=sent), prompt, 9, record, 0)
         return tracker.compare_prefixes(history, sent, prompt)
 

@@ -13,7 +13,7 @@ from prometheus_client.parser import text_string_to_metric_families
 from rawgate.audit.lines import read_lines
 from rawgate.core.errors import ConfigError
 from rawgate.core.events import Finish, Reply, Usage
-from rawgate.core.record import Record
+from rawgate.core.record import Capture, Record, Tokens
 from rawgate.core.request import Message, Request
 from rawgate.protocols.chat import Chat
 from rawgate.telemetry import audit, hub, recent
@@ -21,19 +21,16 @@ from rawgate.telemetry.chat_shape import request_fields
 from support.chat import ASK, PARCEL, step, tool
 
 SECRET = "the private words"
+ASKED = Request(model="M", messages=(Message("user", (SECRET,)),))
 
 
 def telemetry(path=None, capture=False, size=2**20):
     return closing(hub.Telemetry(capture=capture, audit_path=path, audit_bytes=size, audit_keep=2))
 
 
-def record(**fields):
-    private = {
-        "request": Request(model="M", messages=(Message("user", (SECRET,)),)),
-        "transcript": [(SECRET, SECRET)],
-        "reply": Reply(SECRET, "", [], Finish("stop", Usage())),
-    }
-    return Record("chat", **{"model": "m", "outcome": "ok", "capture": True, **private, **fields})
+def record(request=ASKED, transcript=((SECRET, SECRET),), **fields):
+    capture = Capture(request, list(transcript), Reply(SECRET, "", [], Finish("stop", Usage())))
+    return Record("chat", **{"model": "m", "outcome": "ok", "capture": capture, **fields})
 
 
 def value(watcher, name, **labels):
@@ -57,7 +54,7 @@ def ids(path):
 def test_a_request_is_one_short_json_line_without_private_text(caplog, fields, level):
     caplog.set_level(logging.INFO, "rawgate.requests")
     with telemetry(capture=True) as watcher:
-        watcher.end(record(id="req_1", expected_tokens=1231, reported_tokens=63, **fields))
+        watcher.end(record(id="req_1", tokens=Tokens(expected=1231, reported=63), **fields))
     [line] = caplog.records
     assert (line.name, line.levelname) == ("rawgate.requests", level)
     assert json.loads(line.message).items() >= {"request_id": "req_1", "model": "m", "delta": 1168}.items()
@@ -66,9 +63,9 @@ def test_a_request_is_one_short_json_line_without_private_text(caplog, fields, l
 
 def test_the_token_totals_take_only_requests_with_both_counts():
     with telemetry() as watcher:
-        watcher.end(record(expected_tokens=100, reported_tokens=60, window=200))
-        watcher.end(record(expected_tokens=190, unverified=True, window=200))
-        watcher.end(record(reported_tokens=7))
+        watcher.end(record(tokens=Tokens(expected=100, reported=60, window=200)))
+        watcher.end(record(tokens=Tokens(expected=190, unverified=True, window=200)))
+        watcher.end(record(tokens=Tokens(reported=7)))
     assert value(watcher, "prompt_tokens_expected_total", model="m") == 100
     assert value(watcher, "prompt_tokens_reported_total", model="m") == 60
     assert value(watcher, "prompt_unverified_total", model="m") == 1
@@ -92,7 +89,7 @@ def test_each_word_of_a_record_is_counted():
 
 def test_a_backends_impossible_count_hides_no_loss_and_no_audit_entry(tmp_path):
     with telemetry(tmp_path / "audit") as watcher:
-        watcher.end(record(id="a", expected_tokens=9, reported_tokens=-1, losses={"backend": ""}))
+        watcher.end(record(id="a", tokens=Tokens(expected=9, reported=-1), losses={"backend": ""}))
     assert value(watcher, "context_loss_total", model="m", cause="backend") == 1
     assert ids(tmp_path / "audit") == ["a"]
 

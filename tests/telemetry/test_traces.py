@@ -10,7 +10,7 @@ from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTrace
 from opentelemetry.proto.trace.v1.trace_pb2 import Span, Status
 
 from monitoring.programs import eventually, free_address
-from rawgate.core.record import Record
+from rawgate.core.record import Capture, Record
 from rawgate.telemetry.summary import summarise
 from rawgate.telemetry.traces import Traces
 from support.backend import listening
@@ -142,7 +142,7 @@ def test_spans_that_no_collector_takes_are_counted(start):
 def exporting(receiver):
     traces = Traces(lambda: None, url=f"{receiver.url}/v1/traces", headers={}, service="s", content=False)
     record = Record("chat", outcome="ok")
-    yield lambda: traces.add(summarise(record), record)
+    yield lambda: traces.add(summarise(record), Capture())
     traces.close()
 
 

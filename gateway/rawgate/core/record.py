@@ -95,6 +95,45 @@ class PrefixBreak:
 
 
 @dataclass(slots=True)
+class Origin:
+    """Who asked. All but `key` and `identity` are the caller's own words, cut to a bounded length."""
+
+    key: str = ""
+    identity: frozenset[str | bytes] = frozenset()  # so that the caller cannot approve its own call; never shown
+    conversation: str = ""
+    user: str = ""
+    client_request_id: str = ""
+    traceparent: str = ""
+
+
+@dataclass(slots=True)
+class Tokens:
+    """The prompt is the caller's, counted once however many generations the reply took."""
+
+    window: int | None = None  # as the model is loaded
+    max_window: int | None = None  # as far as it can grow
+    counting: Counting | None = None
+    expected: int | None = None
+    reported: int | None = None
+    unverified: bool = False  # a generation ended and the backend gave no usable count
+    turn_delta: int | None = None  # reported tokens, less those of this conversation's last request
+    by_role: dict[str, int] = field(default_factory=dict)
+    cached: int = 0
+    output: int = 0
+    reasoning: int = 0
+
+
+@dataclass(slots=True)
+class Capture:
+    """The private part of a record, for the audit log, the traces and the status page."""
+
+    request: Request | None = None  # as the caller sent it
+    transcript: list[tuple[str, str]] = field(default_factory=list)  # each generation's prompt and raw output
+    reply: Reply | None = None
+    error: str = ""  # in full
+
+
+@dataclass(slots=True)
 class Record:
     protocol: str
     id: str = field(default_factory=lambda: new_id("req_"))
@@ -108,32 +147,15 @@ class Record:
     reply_id: str = ""
     is_queued: bool = False
 
-    identity: frozenset[str | bytes] = frozenset()  # the caller's, so that it cannot approve its own call; never shown
-
-    # Who asked. All but `key` are the caller's own words, cut to a bounded length.
-    key: str = ""
-    conversation: str = ""
-    user: str = ""
-    client_request_id: str = ""
-    traceparent: str = ""
+    origin: Origin = field(default_factory=Origin)
+    tokens: Tokens = field(default_factory=Tokens)
+    capture: Capture | None = None  # None where nothing keeps private text
 
     began_at: float = field(default_factory=time.time)
     started: float = field(default_factory=time.monotonic)
     first_token_seconds: float | None = None
     seconds: float = 0.0
 
-    # The caller's prompt, counted once however many generations it took.
-    window: int | None = None  # as the model is loaded
-    max_window: int | None = None  # as far as it can grow
-    counting: Counting | None = None
-    expected_tokens: int | None = None
-    reported_tokens: int | None = None
-    unverified: bool = False  # a generation ended and the backend gave no usable count
-    turn_delta: int | None = None  # reported tokens, less those of this conversation's last request
-    tokens_by_role: dict[str, int] = field(default_factory=dict)
-    cached_tokens: int = 0
-    output_tokens: int = 0
-    reasoning_tokens: int = 0
     generations: int = 0
     timeline: list[Generation] = field(default_factory=list)
     prefix_break: PrefixBreak | None = None
@@ -149,22 +171,15 @@ class Record:
     mending: list[Mending] = field(default_factory=list)
     approvals: list[Decision] = field(default_factory=list)
 
-    # Private. Filled in only when `capture` is set, for the audit log and the status page.
-    capture: bool = False
-    request: Request | None = None  # as the caller sent it
-    transcript: list[tuple[str, str]] = field(default_factory=list)  # each generation's prompt and raw output
-    reply: Reply | None = None
-    full_error: str = ""
-
     def note_error(self, error: GatewayError) -> None:
         self.outcome = error.code
         self.error = error.public
         if self.capture:
-            self.full_error = error.message
+            self.capture.error = error.message
 
     def note_window(self, window: int, most: int, asked: int | None) -> None:
-        self.window = window
-        self.max_window = most
+        self.tokens.window = window
+        self.tokens.max_window = most
         if asked and asked > most:
             self.notices["window_ignored"] = f"`num_ctx` asks for {asked}, and the model can have at most {most}"
 
@@ -174,6 +189,6 @@ class Record:
 
     def note_generation(self, prompt: str, output: list[str], tokens: int) -> None:
         self.generations += 1
-        self.output_tokens += tokens
+        self.tokens.output += tokens
         if self.capture:
-            self.transcript.append((prompt, "".join(output)))
+            self.capture.transcript.append((prompt, "".join(output)))

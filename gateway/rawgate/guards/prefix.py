@@ -75,9 +75,9 @@ def history_of(
     if sent[0].role == "system" and shown.messages and shown.messages[0].role == "system":
         marks[0] = _mark(shown.messages[0], None)  # without a header that differs in every request
     tools = hash(jsontext.encode(shown.tools))
-    return History(
-        record.id, record.key, record.conversation, number, tokens, tools, marks, prompt.blocks, prompt.outline
-    )
+    key = record.origin.key
+    conversation = record.origin.conversation
+    return History(record.id, key, conversation, number, tokens, tools, marks, prompt.blocks, prompt.outline)
 
 
 def overlap_of(old: History, new: History, sent: Sequence[Message], prompt: HashedPrompt) -> Overlap:

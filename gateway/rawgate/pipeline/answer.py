@@ -133,8 +133,8 @@ async def count_only(request: Request, route: Route, catalog: Catalog, record: R
         prepared = await prepare_for_window(request, model, record)
         prompt = model.as_sent(await render_for(model, prepared, Attempt("first", prepared.request)))
         count = await model.meter.count(prompt.text, len(prompt.images))
-    record.expected_tokens = count.tokens
-    record.counting = count.counting
+    record.tokens.expected = count.tokens
+    record.tokens.counting = count.counting
     await _finish(Ending(), prepared, Usage(count.tokens), Outlet(emit, request))
 
 

@@ -48,8 +48,8 @@ class Waiting:
             "id": self.id,
             "name": self.call.call.name,
             "model": self.record.model,
-            "key": self.record.key,
-            "conversation": self.record.conversation,
+            "key": self.record.origin.key,
+            "conversation": self.record.origin.conversation,
             "request_id": self.record.id,
             "expires_at": round(self.expires_at),
         }

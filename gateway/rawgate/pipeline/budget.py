@@ -30,6 +30,6 @@ class Budget:
         self._generations_left -= 1
         self._output_tokens += generation.output_tokens
         self._reasoning_tokens += reasoning_tokens
-        self._record.reasoning_tokens += reasoning_tokens
+        self._record.tokens.reasoning += reasoning_tokens
         self._record.note_generation(prompt, output, generation.output_tokens)
         self._record.timeline.append(generation)

@@ -47,7 +47,7 @@ class Counts:
         count = await self.model.meter.count_soon(prompt.text, len(prompt.images))
         if attempt.purpose == "first":
             self._expect(count.tokens)
-            self._record.counting = count.counting
+            self._record.tokens.counting = count.counting
         if count.at_least >= window:
             raise too_long(self.model, count.tokens)
         if count.counting == "estimate" and count.tokens > _NEARLY_ALL * window:
@@ -55,7 +55,7 @@ class Counts:
         if attempt.purpose == "first":
             length = len(prompt.text)
             shares = await offload(length, partial(_by_role, attempt.request, length, count.tokens))
-            self._record.tokens_by_role = shares
+            self._record.tokens.by_role = shares
             if shares.get("tools", 0) > _LARGE_TOOLS * window:
                 notice = f"definitions take about {shares['tools']} tokens; `tool_search` shows fewer"
                 self._record.notices["large_tools"] = notice
@@ -72,13 +72,13 @@ class Counts:
             count = await self.model.meter.count(prompt.text)
             if self.reported is None:
                 self._expect(count.tokens if attempt.purpose == "first" else self.expected)
-                self._record.counting = count.counting
+                self._record.tokens.counting = count.counting
         await self._compare(prompt, attempt, count, end)
 
     async def _compare(self, prompt: Prompt, attempt: Attempt, count: Count, end: End) -> None:
         reported = end.prompt_tokens
         if reported is None or (self.model.engine.omits_cached and reported < count.tokens):
-            self._record.unverified = True
+            self._record.tokens.unverified = True
             if self.reported is None and count.counting != "exact":
                 self._record.notices["usage_estimated"] = "the backend gave no count, so `usage` holds our own guess"
             return
@@ -95,8 +95,8 @@ class Counts:
             # A first generation that we cut short has no count, and then this one speaks for the caller's prompt.
             self.reported = max(self.expected + reported - count.tokens, 0)
             self.cached = min(end.cached_tokens or 0, self.reported)
-            self._record.reported_tokens = self.reported
-            self._record.cached_tokens = self.cached
+            self._record.tokens.reported = self.reported
+            self._record.tokens.cached = self.cached
             self._note_break()
             self._note_eviction(end)
             growth = self._compare_turns(prompt, count.tokens, reported)
@@ -138,7 +138,7 @@ class Counts:
 
     def _expect(self, tokens: int) -> None:
         self.expected = tokens
-        self._record.expected_tokens = tokens
+        self._record.tokens.expected = tokens
 
     async def _recalibrated(self, prompt: Prompt, attempt: Attempt, count: Count, reported: int) -> Count:
         agrees = await self.model.meter.recalibrate(prompt.text, count, reported)
@@ -155,7 +155,7 @@ class Counts:
         hashed = self._hashed if self._hashed.text == prompt.text else HashedPrompt(prompt.text)
         growth = self.model.conversations.compare_counts(self._history, hashed, tokens, reported)
         if growth:
-            self._record.turn_delta = growth.theirs
+            self._record.tokens.turn_delta = growth.theirs
         return growth
 
     async def _compare_prefixes(self, prompt: Prompt) -> None:

@@ -82,7 +82,7 @@ def _check_count(
     """The tokens to report. Other servers refuse what does not fit, and their word is taken."""
     guess, floor = map(sum, zip(*sizes, strict=True))
     if counted is None:
-        record.unverified = True
+        record.tokens.unverified = True
     if backend.may_cut_input and len(sizes) == 1 and (counted or guess) >= batch.window - _FRAMING:
         raise ContextLengthExceeded(batch.window, None, _REMEDY)
     if backend.may_cut_input and counted and counted < floor - _SLACK:

@@ -78,8 +78,8 @@ def _refuse_if_plainly_too_long(prepared: Prepared, model: Model) -> None:
             floor += part_floor - 1  # a word may lie across the cut
             if floor > model.engine.window:
                 tokens = guessed * sum(map(len, texts)) // read
-                prepared.record.expected_tokens = tokens
-                prepared.record.counting = "estimate"
+                prepared.record.tokens.expected = tokens
+                prepared.record.tokens.counting = "estimate"
                 raise too_long(model, tokens)
 
 

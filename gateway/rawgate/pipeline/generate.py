@@ -71,12 +71,12 @@ async def _draft(
         # Constrained output cannot go on in a larger window. Other output can, so a small window stays small.
         room = _FIRST_ROOM if is_constrained else min(_FIRST_ROOM, engine.allotted // _ROOM_PARTS)
         _grow(model, prepared, count.tokens + min(left, room))
-        prepared.record.window = engine.allotted
+        prepared.record.tokens.window = engine.allotted
         generation = _Generation(prompt, attempt, prepared, model, budget, count, reader, left, outlet.trail, pieces)
         try:
             ended = await generation.run()
         except WindowNotLoaded:
-            prepared.record.window = engine.allotted
+            prepared.record.tokens.window = engine.allotted
             prepared.record.notices.pop("window_grown", None)
             if generation.written or attempt.purpose == "continue":
                 return await reader.close("length")

@@ -36,9 +36,9 @@ def report(record: Record) -> Headers:
     """What is known by the time that the status line goes out."""
     values = {
         b"x-request-id": record.id,
-        b"x-rawgate-expected-tokens": record.expected_tokens,
-        b"x-rawgate-reported-tokens": record.reported_tokens,
-        b"x-rawgate-counting": record.counting,
+        b"x-rawgate-expected-tokens": record.tokens.expected,
+        b"x-rawgate-reported-tokens": record.tokens.reported,
+        b"x-rawgate-counting": record.tokens.counting,
         b"x-rawgate-call-probability": record.call_probability,
         b"x-rawgate-context-loss": ", ".join(record.losses),
         b"x-rawgate-guards": ", ".join(record.trips),
@@ -117,7 +117,7 @@ class Delivery:
 
     async def _complete(self, reply: Reply) -> None:
         if self._record.capture:
-            self._record.reply = reply
+            self._record.capture.reply = reply
         if not self._streams:
             await send_json(self._send, 200, self._exchange.whole(reply), report(self._record))
 
@@ -133,7 +133,7 @@ class Delivery:
 
     async def _stream(self, event: Event) -> None:
         if not self._opened:
-            self._exchange.prompt_tokens = self._record.expected_tokens or 0
+            self._exchange.prompt_tokens = self._record.tokens.expected or 0
         await self._write(self._exchange.frame(event), last=isinstance(event, Finish))
 
     async def _fail(self, error: GatewayError) -> None:

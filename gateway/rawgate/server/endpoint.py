@@ -16,7 +16,7 @@ from rawgate.backends.http import conversation
 from rawgate.core.errors import DeadlineExceeded, GatewayError
 from rawgate.core.events import Emit, Event, Finish, Retract, Usage
 from rawgate.core.offload import offload
-from rawgate.core.record import Record
+from rawgate.core.record import Capture, Record
 from rawgate.core.request import Json, Request
 from rawgate.models.catalog import Catalog
 from rawgate.models.routing import Route
@@ -67,10 +67,10 @@ class Endpoint(ABC, Generic[A]):
         self._pipeline = Pipeline(catalog, services.approvals, ReadAhead(services.telemetry.metrics.note_read_ahead))
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        record = Record(self._api.protocol, capture=self._telemetry.captures)
+        record = Record(self._api.protocol, capture=Capture() if self._telemetry.captures else None)
         caller = caller_of(scope)
-        record.key = caller.name
-        record.identity = caller.identity
+        record.origin.key = caller.name
+        record.origin.identity = caller.identity
         note_headers(record, dict(scope["headers"]))
         sender = _Sender(send)
         try:
@@ -121,8 +121,8 @@ class Endpoint(ABC, Generic[A]):
             route = await self._catalog.awaited_route(name)
         record.model = route.name
         caller.check_model(route.name, route.entry)
-        conversation.set(record.conversation)
-        route = route.for_conversation(record.conversation or record.id)
+        conversation.set(record.origin.conversation)
+        route = route.for_conversation(record.origin.conversation or record.id)
         record.backend = route.upstream.name
         self._telemetry.begin(record)
         return route
@@ -142,8 +142,8 @@ class Answering(Endpoint[E]):
         request = exchange.request
         record.stream = request.stream
         if record.capture:
-            record.request = request
-        record.conversation = record.conversation or derived_conversation(request, caller.name)
+            record.capture.request = request
+        record.origin.conversation = record.origin.conversation or derived_conversation(request, caller.name)
         record.reply_id = exchange.reply_id
         route = await self._find(request.model, caller, record)
         check_size(request, self._catalog.config.limits)

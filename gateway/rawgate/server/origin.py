@@ -18,13 +18,13 @@ _PLAIN = re.compile(r"[!-~]{1,128}")
 
 
 def note_headers(record: Record, headers: dict[bytes, bytes]) -> None:
-    record.client_request_id = _bounded(headers.get(b"x-request-id") or headers.get(b"x-client-request-id"))
+    record.origin.client_request_id = _bounded(headers.get(b"x-request-id") or headers.get(b"x-client-request-id"))
     traceparent = _bounded(headers.get(b"traceparent"))
     if _TRACEPARENT.fullmatch(traceparent):
-        record.traceparent = traceparent
+        record.origin.traceparent = traceparent
     for name in _CONVERSATION_HEADERS:
         if headers.get(name):
-            record.conversation = _as_id(headers[name].decode(errors="replace"))
+            record.origin.conversation = _as_id(headers[name].decode(errors="replace"))
             return
 
 
@@ -32,10 +32,10 @@ def note_body(record: Record, body: Json) -> None:
     metadata = body.get("metadata")
     if not isinstance(metadata, dict):
         metadata = {}
-    record.user = _bounded(body.get("user") or body.get("safety_identifier") or metadata.get("user_id"))
+    record.origin.user = _bounded(body.get("user") or body.get("safety_identifier") or metadata.get("user_id"))
     for given in (metadata.get("conversation_id"), metadata.get("session_id"), body.get("prompt_cache_key")):
-        if isinstance(given, str) and given and not record.conversation:
-            record.conversation = _as_id(given)
+        if isinstance(given, str) and given and not record.origin.conversation:
+            record.origin.conversation = _as_id(given)
 
 
 def derived_conversation(request: Request, key: str) -> str:

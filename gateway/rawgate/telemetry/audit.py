@@ -8,7 +8,7 @@ from pathlib import Path
 
 from rawgate.core import jsontext, wire
 from rawgate.core.errors import ConfigError
-from rawgate.core.record import Record
+from rawgate.core.record import Capture
 from rawgate.telemetry.chat_shape import reply_fields, request_fields
 from rawgate.telemetry.summary import Summary
 
@@ -24,14 +24,14 @@ class AuditLog:
         except OSError as error:
             raise _unwritable(path, error.strerror) from None
 
-    def write(self, summary: Summary, record: Record) -> None:
+    def write(self, summary: Summary, capture: Capture) -> None:
         entry = {
             "version": VERSION,
             "record": summary,
-            "request": record.request and wire.fragment(request_fields(record.request)),
-            "generations": [{"prompt": prompt, "output": output} for prompt, output in record.transcript],
-            "reply": record.reply and reply_fields(record.reply),
-            "error": record.full_error or None,
+            "request": capture.request and wire.fragment(request_fields(capture.request)),
+            "generations": [{"prompt": prompt, "output": output} for prompt, output in capture.transcript],
+            "reply": capture.reply and reply_fields(capture.reply),
+            "error": capture.error or None,
         }
         line = wire.write(entry) + b"\n"
         with suppress(FileNotFoundError):
@@ -63,10 +63,10 @@ def _unwritable(path: Path, cause: str | None) -> ConfigError:
     return ConfigError(f"`audit_log.path`: cannot write to {path}: {cause}.")
 
 
-def held_bytes(record: Record) -> int:
-    """Roughly what a record costs while it waits to be written."""
-    texts = sum(len(prompt) + len(output) for prompt, output in record.transcript)
-    return _ENTRY_BYTES + texts + len(jsontext.encode(record.request))
+def held_bytes(capture: Capture) -> int:
+    """Roughly what an entry costs while it waits to be written."""
+    texts = sum(len(prompt) + len(output) for prompt, output in capture.transcript)
+    return _ENTRY_BYTES + texts + len(jsontext.encode(capture.request))
 
 
 def append_line(path: Path, line: bytes) -> None:

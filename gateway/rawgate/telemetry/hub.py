@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, TextIO, cast
 
 from rawgate.core import wire
-from rawgate.core.record import Record
+from rawgate.core.record import Capture, Record
 from rawgate.telemetry.audit import AuditLog, held_bytes
 from rawgate.telemetry.metrics import Metrics
 from rawgate.telemetry.recent import Recent
@@ -95,20 +95,21 @@ class Telemetry:
         if (model := self.in_flight.pop(record.id, None)) is not None:
             self.metrics.in_flight[model].dec()
         summary = summarise(record)
+        capture = record.capture or Capture()
         level = logging.WARNING if summary.troubled else logging.INFO
         if request_log.isEnabledFor(level):
             self._lines.put(partial(_log_line, level, summary))
         if self.shows_text:
-            self.recent.add(summary, record.transcript, record.full_error)
+            self.recent.add(summary, capture.transcript, capture.error)
         else:
             self.recent.add(summary, ())
         try:
             self.metrics.observe(summary)
         finally:
             if self._audit and self._entries:
-                self._entries.put(partial(self._audit.write, summary, record), held_bytes(record))
+                self._entries.put(partial(self._audit.write, summary, capture), held_bytes(capture))
             if self._traces:
-                self._traces.add(summary, record)
+                self._traces.add(summary, capture)
 
 
 def _log_line(level: int, summary: Summary) -> None:

@@ -8,7 +8,7 @@ from opentelemetry.proto.common.v1.common_pb2 import AnyValue, ArrayValue, KeyVa
 from opentelemetry.proto.trace.v1.trace_pb2 import Span, Status
 
 from rawgate.core import model_json
-from rawgate.core.record import Generation, Record
+from rawgate.core.record import Capture, Generation
 from rawgate.core.request import Definition, Image, Json, Message, Part, Request, ToolCall
 from rawgate.telemetry.summary import Summary, shorten
 
@@ -25,7 +25,7 @@ def parameters(request: Request | None) -> Json:
     return asked | {"gen_ai.request.max_tokens": request.max_tokens}
 
 
-def spans_of(summary: Summary, asked: Json, private: Record | None) -> list[Span]:
+def spans_of(summary: Summary, asked: Json, private: Capture | None) -> list[Span]:
     """Empty if the caller's trace is not sampled. Text comes only from `private`."""
     trace_id = os.urandom(16)
     parent_id = b""
@@ -116,18 +116,18 @@ def _of_generation(generation: Generation) -> Json:
     }
 
 
-def _request_content(record: Record) -> dict[str, str]:
+def _request_content(capture: Capture) -> dict[str, str]:
     content: dict[str, list[Json]] = {}
-    if record.request:
-        content["gen_ai.input.messages"] = [_message(message) for message in record.request.messages]
+    if capture.request:
+        content["gen_ai.input.messages"] = [_message(message) for message in capture.request.messages]
         content["gen_ai.tool.definitions"] = [
             {"type": "function", "name": tool.name, "description": tool.description, "parameters": tool.parameters}
-            for tool in record.request.tools
+            for tool in capture.request.tools
         ]
-    if record.reply:
-        calls = tuple(event.call for event in record.reply.calls)
-        reply = Message("assistant", (record.reply.text,), record.reply.reasoning, calls)
-        content["gen_ai.output.messages"] = [_message(reply) | {"finish_reason": record.reply.finish.reason}]
+    if capture.reply:
+        calls = tuple(event.call for event in capture.reply.calls)
+        reply = Message("assistant", (capture.reply.text,), capture.reply.reasoning, calls)
+        content["gen_ai.output.messages"] = [_message(reply) | {"finish_reason": capture.reply.finish.reason}]
     return {key: model_json.dumps(value) for key, value in content.items() if value}
 
 

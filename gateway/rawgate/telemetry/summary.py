@@ -67,7 +67,7 @@ class Summary(Struct, frozen=True, kw_only=True):
 
 
 def summarise(record: Record) -> Summary:
-    expected, reported, first_token = record.expected_tokens, record.reported_tokens, record.first_token_seconds
+    expected, reported, first_token = record.tokens.expected, record.tokens.reported, record.first_token_seconds
     is_troubled = record.losses or record.trips.keys() - {"unsure_call"} or record.outcome not in UNFAILED
     return Summary(
         time=datetime.fromtimestamp(record.began_at, UTC),
@@ -82,23 +82,23 @@ def summarise(record: Record) -> Summary:
         finish=record.finish,
         error=shorten(record.error, _DETAIL_CHARACTERS),
         reply_id=record.reply_id,
-        key=record.key,
-        conversation=record.conversation,
-        user=record.user,
-        client_request_id=record.client_request_id,
-        traceparent=record.traceparent,
-        window=record.window,
-        max_window=record.max_window,
-        counting=record.counting,
+        key=record.origin.key,
+        conversation=record.origin.conversation,
+        user=record.origin.user,
+        client_request_id=record.origin.client_request_id,
+        traceparent=record.origin.traceparent,
+        window=record.tokens.window,
+        max_window=record.tokens.max_window,
+        counting=record.tokens.counting,
         expected_tokens=expected,
         reported_tokens=reported,
         delta=None if expected is None or reported is None else expected - reported,
-        turn_delta=record.turn_delta,
-        unverified=record.unverified,
-        tokens_by_role=record.tokens_by_role,
-        cached_tokens=record.cached_tokens,
-        output_tokens=record.output_tokens,
-        reasoning_tokens=record.reasoning_tokens,
+        turn_delta=record.tokens.turn_delta,
+        unverified=record.tokens.unverified,
+        tokens_by_role=record.tokens.by_role,
+        cached_tokens=record.tokens.cached,
+        output_tokens=record.tokens.output,
+        reasoning_tokens=record.tokens.reasoning,
         generations=record.generations,
         timeline=record.timeline,
         prefix_break=record.prefix_break,

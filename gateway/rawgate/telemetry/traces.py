@@ -9,7 +9,7 @@ from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTrace
 from opentelemetry.proto.trace.v1.trace_pb2 import Span
 
 from rawgate import __version__
-from rawgate.core.record import Record
+from rawgate.core.record import Capture
 from rawgate.core.request import Json
 from rawgate.telemetry.audit import held_bytes
 from rawgate.telemetry.spans import key_values, parameters, spans_of
@@ -44,10 +44,10 @@ class Traces:
         self._is_failing = False
         self._spool = Spool("trace", WAITING_BYTES, count_drop)
 
-    def add(self, summary: Summary, record: Record) -> None:
-        asked = parameters(record.request)
+    def add(self, summary: Summary, capture: Capture) -> None:
+        asked = parameters(capture.request)
         if self._content:
-            self._spool.put(partial(self._take, summary, asked, record), held_bytes(record))
+            self._spool.put(partial(self._take, summary, asked, capture), held_bytes(capture))
         else:
             self._spool.put(partial(self._take, summary, asked, None), _SUMMARY_BYTES)
 
@@ -55,7 +55,7 @@ class Traces:
         self._spool.put(self._send, 0)
         self._spool.close(0 if self._is_failing else _CLOSE_SECONDS)
 
-    def _take(self, summary: Summary, asked: Json, private: Record | None) -> None:
+    def _take(self, summary: Summary, asked: Json, private: Capture | None) -> None:
         spans = spans_of(summary, asked, private)
         if spans:
             self._batch.append(spans)

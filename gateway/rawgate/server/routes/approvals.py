@@ -30,7 +30,7 @@ def routes(services: Services) -> list[Route]:
                 "or another replica of the gateway holds it."
             )
         caller = caller_of(request.scope)
-        objection = caller.objection(held.record.identity)
+        objection = caller.objection(held.record.origin.identity)
         if objection:
             raise Forbidden(objection)
         held.settle("approved" if verdict.approve else "refused", caller.name)
