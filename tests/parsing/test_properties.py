@@ -8,6 +8,7 @@ import pytest
 
 from parsing.replay import FAMILIES, exact, parse
 from rawgate.core.request import Tool, ToolCall
+from rawgate.parsing.calls import marked
 from rawgate.parsing.markup.markers import markers
 from rawgate.parsing.writing import close_reasoning, open_answer, write_calls, write_reasoning
 
@@ -149,15 +150,41 @@ def test_no_cut_invents_or_completes_a_call(family):
         assert len(got.calls) == len(calls)
 
 
+def damaged(rng, spec, times):
+    noise = [*PIECES, *markers(spec), *spec.stop, "save", "\ud800", "1e999", "NaN"]
+    output = rng.choice(["", "Well. ", write_reasoning(spec, "Hm.")]) + write_calls(spec, some_calls(rng))
+    for _ in range(times):
+        at = rng.randrange(len(output) + 1)
+        output = output[:at] + rng.choice(["", *noise]) + output[at + rng.choice([0, 0, 1, 12]) :]
+    return output
+
+
+def read_nothing(_):
+    yield from ()
+
+
+@every_family
+def test_the_exact_reader_changes_no_result(family, monkeypatch):
+    rng, spec = random.Random(family), FAMILIES[family]
+    cases = [(damaged(rng, spec, rng.randrange(3)), rng.random() < 0.3) for _ in range(40)]
+    with_it = [parse(family, chunked(rng, output), TOOLS, cut=cut) for output, cut in cases]
+    monkeypatch.setattr(marked, "read_exact", read_nothing)
+    for (output, cut), outcome in zip(cases, with_it, strict=True):
+        assert parse(family, [output], TOOLS, cut=cut) == outcome, output
+
+
+@pytest.mark.parametrize("family", ["qwen2.5", "qwen3.5", "granite4", "mistral-v13"])
+def test_a_well_formed_call_needs_no_tolerant_reader(family, monkeypatch):
+    monkeypatch.delattr(marked.CallReader, "_head")
+    calls = [ToolCall("a1B2c3D4e", "save", {"text": "a < b\n", "max-hits": 3, "at": {"x": [1.5]}})] * 2
+    assert parse(family, write_calls(FAMILIES[family], calls), TOOLS).calls == pairs(calls)
+
+
 @every_family
 def test_damaged_output_reads_the_same_in_any_chunks_and_gives_strict_json(family):
     rng, spec = random.Random(family), FAMILIES[family]
-    noise = [*PIECES, *markers(spec), *spec.stop, "save", "\ud800", "1e999", "NaN"]
     for _ in range(60):
-        output = rng.choice(["", "Well. ", write_reasoning(spec, "Hm.")]) + write_calls(spec, some_calls(rng))
-        for _ in range(rng.randint(1, 4)):
-            at = rng.randrange(len(output) + 1)
-            output = output[:at] + rng.choice(["", *noise]) + output[at + rng.choice([0, 0, 1, 12]) :]
+        output = damaged(rng, spec, rng.randint(1, 4))
         stripped = frozenset(markers(spec) if rng.random() < 0.1 else ())
         options = {"cut": rng.random() < 0.3, "stripped": stripped, "foreign": True}
         whole = parse(family, [output], TOOLS, **options)

@@ -25,7 +25,8 @@ def loads(data: bytes | str) -> Any:
         value = msgspec.json.decode(data)
     except RecursionError:
         raise ValueError(TOO_DEEP) from None
-    _check_depth(value)
+    if len(data) > 2 * MAX_DEPTH:
+        _check_depth(value)
     return value
 
 

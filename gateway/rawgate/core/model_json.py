@@ -14,6 +14,17 @@ _STRING_OR_FRACTION = re.compile(rf'"(?:[^"\\]++|\\.)*+"|({_FRACTION})')
 dumps = json.JSONEncoder(ensure_ascii=False).encode
 
 
+def exact(text: str) -> Any:
+    """The value of a text that is spelled as `dumps` or with no spaces. Raises ValueError for any other.
+
+    Such a text can hold no key twice, which the decoder would not notice.
+    """
+    value = jsontext.loads(text)
+    if jsontext.encode(value) != text.encode() and dumps(value) != text:
+        raise ValueError("it is spelled in another way")
+    return value
+
+
 def leading(text: str) -> tuple[Any, str]:
     """The JSON value with which the text begins, and its own text. Raises ValueError."""
     text = text.lstrip()

@@ -14,22 +14,22 @@ _TIMES = "took|elapsed|duration|latency|time|timestamp|runtime|uptime|walltime"
 _UNITS = "[mun]?s|secs?|seconds|millis|milliseconds|taken|spent|elapsed|time|utc|unix"  # not `time_left`
 _EXCHANGE = "req|request|response|trace|span|correlation|chunk|call|query|search|execution|invocation|operation"
 # What differs from one run to the next although nothing has happened. A bare number is a count, and stays.
-_FRESH = re.compile(
-    "|".join([
-        rf"(?<![A-Za-z])(?i:(?:{_EXCHANGE})[ _-]?(?:uu)?id|pid|nonce|etag|ts){_LABEL}[\w.-]{{1,80}}",
-        rf"\b(?i:pid|(?:{_EXCHANGE})(?: id)?) #?[A-Za-z_-]{{0,20}}\d[\w-]{{3,60}}",
-        rf"(?:(?<![A-Za-z])(?i:(?:{_TIMES})(?:_(?:{_UNITS}))?|(?:{_TIMES})(?!s\b)(?:{_UNITS}))"
-        rf"|_(?:ms|at|time)|(?<=[a-z])(?:Ms|At|Time)){_LABEL}[\d.]+",
-        rf"\b(?i:created|updated|modified|date|now|epoch){_LABEL}1\d{{9}}[\d.]*",
-        r"\b\d{4}-\d\d-\d\d[T ]\d\d:\d\d(?::\d\d(?:[.,]\d+)?)?",
-        r"\b\d\d?:\d\d:\d\d(?:[.,]\d+)?",
-        r"\b(?:took|in|after) [\d.]{1,12} ?(?:s|secs?|seconds?)\b",
-        r"\b(?:\d{1,3}m)?\d{1,9}\.\d{1,9} ?(?:s|secs?|seconds?)\b",
-        r"\b\d{1,9}(?:\.\d{1,9})? ?(?:[mµun]s|milliseconds)\b",
-        r"\bat 0x[0-9a-fA-F]{6,16}\b",
-        r"\b(?:req|call|run|trace|msg)[_-][A-Za-z0-9]{6,64}\b",
-    ])
-)  # fmt: skip
+_FRESH_WORDS = "|".join([
+    rf"(?i:(?:{_EXCHANGE})[ _-]?(?:uu)?id|pid|nonce|etag|ts){_LABEL}[\w.-]{{1,80}}",
+    rf"\b(?i:pid|(?:{_EXCHANGE})(?: id)?) #?[A-Za-z_-]{{0,20}}\d[\w-]{{3,60}}",
+    rf"(?i:(?:{_TIMES})(?:_(?:{_UNITS}))?|(?:{_TIMES})(?!s\b)(?:{_UNITS})){_LABEL}[\d.]+",
+    rf"\b(?i:created|updated|modified|date|now|epoch){_LABEL}1\d{{9}}[\d.]*",
+    r"\b\d{4}-\d\d-\d\d[T ]\d\d:\d\d(?::\d\d(?:[.,]\d+)?)?",
+    r"\b\d\d?:\d\d:\d\d(?:[.,]\d+)?",
+    r"\b(?:took|in|after) [\d.]{1,12} ?(?:s|secs?|seconds?)\b",
+    r"\b(?:\d{1,3}m)?\d{1,9}\.\d{1,9} ?(?:s|secs?|seconds?)\b",
+    r"\b\d{1,9}(?:\.\d{1,9})? ?(?:[mµun]s|milliseconds)\b",
+    r"\bat 0x[0-9a-fA-F]{6,16}\b",
+    r"\b(?:req|call|run|trace|msg)[_-][A-Za-z0-9]{6,64}\b",
+])  # fmt: skip
+# Each of those begins a word, and has a digit or a sign within three words. Testing for that first is much quicker.
+_SIGN_NEAR = r"(?<![A-Za-z])(?=\w)(?=[A-Za-z]*+(?: [A-Za-z]*+){0,2}+[\d_\\\"':=#.-])"
+_FRESH = re.compile(rf"{_SIGN_NEAR}(?:{_FRESH_WORDS})|(?:_(?:ms|at|time)|(?<=[a-z])(?:Ms|At|Time)){_LABEL}[\d.]+")
 # Any other id names something that the call has made, unless it has made nothing.
 _ANY_ID = re.compile(
     rf"(?:(?<![A-Za-z])(?i:id|uuid)|(?<=[a-z])I[dD])(?:{_LABEL}| #?)[\w.-]{{1,80}}"

@@ -71,11 +71,12 @@ class Steps:
         """The cycle that the new calls only begin again, once it has run too often with the same results."""
         asked = _distinct([_Run(call) for call in new])
         done = self._latest(_LONGEST_CYCLE * max(most_polls, _RUNS))
+        is_patient = False
         for period in range(1, min(_LONGEST_CYCLE, len(done) // _RUNS) + 1):
             cycle = done[-period:]
+            is_patient = is_patient or _may_repeat(cycle[0].call, polling)
             if not all(run.asks_the_same(cycle[at % period]) for at, run in enumerate(asked)):
                 continue
-            is_patient = any(_may_repeat(run.call, polling) for run in cycle)
             runs = max(most_polls, _RUNS) if is_patient else _RUNS
             if _ran(done, period, runs):
                 return Cycle([run.call.name for run in cycle], runs)

@@ -5,9 +5,11 @@ cannot drop one by leaving it out. Harmless fields and unknown ones pass.
 """
 
 from collections.abc import Container
+from contextlib import suppress
+from functools import cache
 from typing import Any, Literal, NamedTuple, TypeVar
 
-from msgspec import Struct
+from msgspec import Struct, ValidationError, convert
 
 from rawgate.core.errors import InvalidRequest
 from rawgate.core.request import Json
@@ -168,9 +170,13 @@ def read(place: Place, given: Any, kind: type[S], at: str = "", inner: tuple[str
 
     The fields of the objects under the keys `inner` count as its own.
     """
-    known = kind.__struct_fields__
-    if not isinstance(given, dict) or not given.keys() - known:
+    if not isinstance(given, dict):
         return typed(given, kind, at)
+    flat = _flattened(given, inner)
+    if flat is not None and flat.keys() <= _expected(place, kind):
+        with suppress(ValidationError):  # it is raised again below, with its place
+            return convert(flat, kind)
+    known = kind.__struct_fields__
     values = {name: value for name, value in given.items() if name in known}
     paths: dict[str, str] = {}
     for path, name, value in _strays(given, known, inner, at):
@@ -189,6 +195,26 @@ def read(place: Place, given: Any, kind: type[S], at: str = "", inner: tuple[str
         elif values[target] != value and not row.ranked:
             raise _refusal(path, at, f"it differs from `{paths.get(target, target)}`. Send only one of them.")
     return typed(values, kind, at, paths)
+
+
+def _flattened(given: Json, inner: tuple[str, ...]) -> Json | None:
+    """The object's fields beside those of its inner objects. None if that would hide one."""
+    flat = given
+    for key in inner:
+        if key in given:
+            fields = given[key]
+            if not isinstance(fields, dict) or not flat.keys().isdisjoint(fields):
+                return None
+            flat = flat | fields
+            del flat[key]
+    return flat
+
+
+@cache
+def _expected(place: Place, kind: type[Struct]) -> frozenset[str]:
+    """The fields that need no second look: the decoder's own, and the harmless ones."""
+    harmless = [name for name, row in FIELDS[place].items() if row.idle is None]
+    return frozenset((*kind.__struct_fields__, *harmless))
 
 
 def _strays(given: Json, known: Container[str], inner: tuple[str, ...], at: str) -> list[tuple[str, str, Any]]:

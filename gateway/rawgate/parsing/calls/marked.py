@@ -4,6 +4,7 @@ import re
 
 from rawgate.parsing.calls.bodies import finished, read_arguments, read_objects
 from rawgate.parsing.calls.broken import read_broken
+from rawgate.parsing.calls.exact import read_exact
 from rawgate.parsing.calls.mentions import marker_is_mentioned, was_attempted
 from rawgate.parsing.calls.names import names_a_tool, offered_name
 from rawgate.parsing.calls.objects import ObjectReader
@@ -36,6 +37,9 @@ class CallReader:
     def marked(self, line_start: bool) -> Read[Found]:
         """A call with a head, with the section markers beside it."""
         match = self._match
+        exact = yield from read_exact(match)
+        if exact:
+            return [exact]
         section = self._forms.section
         start = self._cursor.position
         match.needs_input = False

@@ -64,6 +64,7 @@ class Forms(Struct, frozen=True, cache_hash=True):
     bare: CallForm | None  # how a call that is only an object or a list is read, if the family has such calls
     pairs: Pairs
     erased: bool  # the backend erases the marker that opens a call
+    lacks_markers: bool  # it erases any marker
 
 
 def compile_forms(family: Syntax, stripped: frozenset[str] = frozenset()) -> Forms:
@@ -91,6 +92,7 @@ def _compile(values: tuple[object, ...], stripped: frozenset[str]) -> Forms:
         bare=whole,
         pairs=_pairs(syntax, stripped),
         erased=not stripped.isdisjoint(firsts(tokens(spellings(pattern)[0]) for pattern in openings)),
+        lacks_markers=bool(stripped),
     )
 
 

@@ -5,8 +5,10 @@ Whatever it returns can be encoded as strict JSON.
 
 import re
 from collections.abc import Collection
+from contextlib import suppress
 from typing import Any
 
+from rawgate.core import model_json
 from rawgate.core.request import Json
 from rawgate.families.syntax import Arguments
 from rawgate.parsing.cursor import Cursor, Read, Unreadable, finish, over
@@ -264,6 +266,8 @@ class Literals:
 
 def decode(text: str, recoveries: Recoveries) -> Any:
     """The one JSON value that is all of `text`."""
+    with suppress(ValueError):
+        return model_json.exact(text)
     cursor = over(text)
     found: Recoveries = []
     value = finish(Literals(cursor, Arguments(), found).value())
