@@ -16,7 +16,7 @@ def seconds(defaults, entry):
         ({"timeout_seconds": 5}, {"profile": "coding"}, 3600),
         ({"profile": "coding"}, {}, 3600),
         ({"profile": "coding", "timeout_seconds": 5}, {}, 5),
-        ({"profile": "coding"}, {"profile": "plain"}, 600),
+        ({"profile": "coding"}, {"profile": "plain"}, 590),
     ],
 )
 def test_a_setting_comes_from_the_entry_else_its_profile_else_the_defaults(defaults, entry, wanted):

@@ -71,7 +71,7 @@ def test_lm_studios_words_for_an_overflow_are_understood(start, said):
 def test_nothing_written_for_a_prompt_beyond_the_window_is_an_overflow(start):
     gateway = start(OpenAiServer("completions"))
     gateway.backend.play(Output("", counted=6000))
-    assert gateway.chat().code == "context_length_exceeded"
+    assert gateway.chat([{"role": "user", "content": "word " * 400}]).code == "context_length_exceeded"
 
 
 def test_a_server_that_holds_less_than_it_lists_is_asked_for_what_it_holds(start):

@@ -6,6 +6,8 @@ import pytest
 from live.ggufs import copy_with_bos
 from live.rig import WINDOW, ask
 
+pytestmark = pytest.mark.full
+
 QUESTION = "Describe the city of Paris in a long paragraph."
 
 

@@ -14,6 +14,8 @@ from counting.texts import varied
 from live.ggufs import scripted
 from live.rig import SMALL_MODEL, Served, ask, run_ollama
 
+pytestmark = pytest.mark.full
+
 ONE_THREAD = "PARAMETER num_thread 1"  # threads that wait for each other crawl on a busy machine
 
 
@@ -36,7 +38,7 @@ def disagreements(client, texts):
     return found
 
 
-@pytest.mark.parametrize("prompts", [6, pytest.param(200, marks=pytest.mark.full)])
+@pytest.mark.parametrize("prompts", [6, 200])
 def test_our_count_equals_the_servers(serve, gguf, quick, prompts):
     with (
         serve(f"counted:{prompts}", gguf if prompts < 10 else quick, ONE_THREAD, ("--threads", "1")) as served,
@@ -45,7 +47,6 @@ def test_our_count_equals_the_servers(serve, gguf, quick, prompts):
         assert disagreements(gateway, varied(200)[-prompts:]) == []
 
 
-@pytest.mark.full
 def test_our_count_equals_that_of_ollamas_own_engine_outside_long_runs(quick, tmp_path):
     with run_ollama(tmp_path, {"OLLAMA_NEW_ENGINE": "1"}) as server:
         served = Served("ollama", server.url, server.create(SMALL_MODEL.name, quick, ONE_THREAD))

@@ -12,6 +12,8 @@ from live.rig import Served, run_llama_server, run_ollama
 from rawgate.commands.demo import programs
 from rawgate.commands.demo.weights import FILES, upload
 
+pytestmark = pytest.mark.full
+
 REPOSITORY, NAME, LIMIT = "sentence-transformers/all-MiniLM-L6-v2", "minilm:latest", 512
 TEXTS = ["A cat sleeps on the sofa.", "A kitten naps on the couch.", "Interest rates rose in March."]
 

@@ -8,6 +8,8 @@ from live.ggufs import scripted
 from live.rig import Served, ask, run_llama_server
 from support.chat import ASK, TRACK, hermes, step, tool
 
+pytestmark = pytest.mark.full
+
 GO = """{{- if or .System .Tools }}<|rules|>{{ .System }}{{ range .Tools }}
 {{ .Function }}{{ end }}<|over|>{{ end }}
 {{- range .Messages }}

@@ -1,6 +1,10 @@
 """Real servers give logprobs and several choices through rawgate."""
 
+import pytest
+
 from live.rig import ask
+
+pytestmark = pytest.mark.full
 
 
 def test_the_tokens_spell_each_choice(gateway):

@@ -12,6 +12,8 @@ from live.rig import SMALL_MODEL, Served, ask, client, run_ollama
 from rawgate.commands.demo.ports import free_port
 from rawgate.commands.demo.servers import supervised
 
+pytestmark = pytest.mark.full
+
 CALL = {"id": "call_1", "type": "function", "function": {"name": "read_file", "arguments": '{"path": "a.txt"}'}}
 
 

@@ -4,9 +4,15 @@ import asyncio
 import queue
 import threading
 from contextlib import contextmanager
+from types import SimpleNamespace
+
+import uvicorn.server
 
 from rawgate.config import parse
 from rawgate.server.run import running
+
+# uvicorn sleeps for a tenth of a second before it notices a stop, and again after it. Most tests take less than that.
+uvicorn.server.asyncio = SimpleNamespace(**vars(asyncio) | {"sleep": lambda seconds: asyncio.sleep(seconds / 10)})
 
 
 @contextmanager

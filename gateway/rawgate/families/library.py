@@ -8,6 +8,8 @@ from rawgate.core.errors import ConfigError
 from rawgate.core.request import Json
 from rawgate.families.spec import Family
 
+_built_in: dict[str, Family] = {}  # read once, since they cannot change
+
 
 def data_folder(name: str) -> Path:
     """`parsers` or `templates`: inside the package in a wheel, at the root in a checkout."""
@@ -36,7 +38,11 @@ class Library(Mapping[str, Family]):
             for path in yaml_files(folder):
                 if not path.stem.lower().endswith(".cases"):
                     self._add(path)
-        self._families = {name: self._load(name) for name in sorted(self._files)}
+        is_replacing = any(len(paths) > 1 for paths in self._files.values())  # which changes all that extend it
+        known = {} if is_replacing else _built_in
+        self._families = {name: known.get(name) or self._load(name) for name in sorted(self._files)}
+        if not folders:
+            _built_in.update(self._families)
 
     def __getitem__(self, name: str) -> Family:
         return self._families[name]
