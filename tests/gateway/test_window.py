@@ -8,7 +8,7 @@ from rawgate.backends import allotment as allotments
 from rawgate.backends.allotment import Allotment
 from rawgate.backends.base import Card
 from rawgate.core.metadata import Metadata
-from rawgate.models.window import plan_window
+from rawgate.models.window import choose_windows
 from support.backend import Backend, FakeModel, Output
 from support.chat import ASK, Client, hermes, tool
 from support.gateway import serving
@@ -52,7 +52,7 @@ def windows(gateway):
 )
 def test_the_ceiling_is_what_fits(configured, budget, spare, wanted):
     card = Card(name="m", metadata=Metadata(), trained_window=131_072, shape=SHAPE)
-    assert plan_window(card, configured, 5 * GB, budget, spare) == wanted
+    assert choose_windows(card, configured, 5 * GB, budget, spare) == wanted
 
 
 def test_it_doubles_for_a_prompt_and_never_shrinks(gateway):

@@ -48,7 +48,10 @@ _WORDS_NOTE = "Tell me the answer in plain words, or what you still need."
 
 
 def empty(prepared: Prepared, draft: Draft) -> Objection | None:
-    """No text and no call. The reasoning is kept and closed, so that only the answer is left to write."""
+    """Objects to a draft with no text and no call.
+
+    Its reasoning is kept and closed, so only the answer is left to write.
+    """
     if not draft.is_empty or draft.preface:
         return None
     is_bound = prepared.contract.forced or prepared.contract.answer  # a constraint follows in any case
@@ -66,7 +69,10 @@ def empty(prepared: Prepared, draft: Draft) -> Objection | None:
 
 
 def _has_answered_in_reasoning(prepared: Prepared, draft: Draft) -> bool:
-    """Asked to go on, such a model echoes the result or makes its calls again."""
+    """Whether the family ends its turns in a thought, as it did here.
+
+    Asked to go on, such a model echoes the result or makes its calls again.
+    """
     if not prepared.family.answers_in_reasoning or not draft.ends_in_reasoning or draft.held:
         return False
     return bool(draft.reasoning.strip()) and prepared.request.messages[-1].role == "tool"
@@ -84,7 +90,10 @@ def _after_reasoning(prepared: Prepared, draft: Draft) -> Revising:
 
 
 def _only_markup(prepared: Prepared, first: Draft, second: Draft) -> bool:
-    """A model that has answered within its thought goes on, if it must, with the turn of a tool or a user."""
+    """Whether the second draft is only markup.
+
+    A model that has answered within its thought goes on, if it must, with the turn of a tool or a user.
+    """
     if not first.ends_in_reasoning or second.calls or second.slots:
         return False
     found = prepared.markup.leftover(second.text.lstrip(), prepared.sent)
@@ -101,7 +110,10 @@ def _thinks_again(prepared: Prepared, first: Draft, second: Draft) -> bool:
 
 
 def _still_empty(prepared: Prepared, draft: Draft) -> Draft:
-    """A thought that the model ended its turn in, and has nothing to add to, was its answer."""
+    """Settles a draft that stayed empty.
+
+    A thought that the model ended its turn in, and has nothing to add to, was its answer.
+    """
     if draft.ends_in_reasoning and draft.reasoning.strip():
         prepared.record.notices["reasoning_in_answer"] = "the model ended its turn in a thought"
         return replace(draft, text=draft.reasoning.strip())
@@ -122,7 +134,7 @@ def with_stronger_sampling(prepared: Prepared) -> Prepared:
 
 
 def leftovers(prepared: Prepared, draft: Draft) -> Objection | None:
-    """Text that holds the family's markup, a turn that the model wrote for others, or a call that was not read."""
+    """Objects to text that holds the family's markup, a turn written for others, or a call that was not read."""
     is_valid_answer = prepared.contract.answer and not draft.slots and not draft.finding
     if draft.is_constrained or is_valid_answer or draft.ended == "abandoned":
         return None
@@ -149,7 +161,7 @@ def _has_no_tool(prepared: Prepared, draft: Draft, found: Leftover) -> bool:
 
 
 def _only_words(prepared: Prepared, draft: Draft) -> Revising:
-    """A small model echoes the note for as long as it is shown as a result."""
+    """Asks again with no tools, and with the note as a user's message. A small model echoes it as a result."""
     request = with_results_as_words(without_tools(prepared).request, _WORDS_NOTE)
     return answer_to(prepared, request, Held(replace(draft, text=""), "leftovers"))
 
@@ -179,7 +191,7 @@ def _without_leftover(prepared: Prepared, draft: Draft, found: Leftover) -> Draf
 
 
 def missing_call(prepared: Prepared, draft: Draft) -> Objection | None:
-    """No call, although `tool_choice` requires one or a tool of `must_call` has not succeeded."""
+    """Objects to a draft with no call, where `tool_choice` or `must_call` requires one."""
     contract = prepared.contract
     may_have_lost_a_call = draft.cut and (draft.has_cut_call or not draft.text)
     if draft.slots or may_have_lost_a_call or not (contract.forced or prepared.pending_calls):
@@ -215,7 +227,10 @@ def _never_called(prepared: Prepared) -> NoReturn:
 
 
 def _excused(prepared: Prepared, draft: Draft, has_failed: bool) -> Draft:
-    """A model that has been told may report a failure, ask the user or decline. Other words may claim the work."""
+    """Accepts a draft that reports a failure, asks the user or declines.
+
+    Other words may claim work that was not done.
+    """
     if not draft.is_restored and draft.text.strip() and (has_failed or only_declines(draft.text)):
         return draft
     raise CallMissing(
@@ -225,7 +240,7 @@ def _excused(prepared: Prepared, draft: Draft, has_failed: bool) -> Draft:
 
 
 def with_answer_checked(prepared: Prepared, draft: Draft) -> Draft:
-    """Under a response format: the draft with its JSON as it is or coerced, or with a finding."""
+    """Validates the draft against the response format. Its JSON is kept or coerced, or it gets a finding."""
     checker = prepared.contract.answer
     if checker is None or draft.slots or draft.cut or draft.finding:
         return draft
@@ -251,7 +266,10 @@ def with_answer_checked(prepared: Prepared, draft: Draft) -> Draft:
 
 
 def wrong_answer(prepared: Prepared, draft: Draft) -> Objection | None:
-    """An answer that does not fit the response format. It is written under the schema, and then once more."""
+    """Objects to an answer that does not fit the response format.
+
+    It is written under the schema, and then once more.
+    """
     if not draft.finding:
         return None
     give_up = partial(_invalid_answer, prepared, draft)
@@ -295,7 +313,7 @@ def _invalid_answer(prepared: Prepared, draft: Draft) -> NoReturn:
 
 
 def needless_call(prepared: Prepared, draft: Draft) -> Objection | None:
-    """A call where none is allowed, or only an empty list of calls. The model goes on with no tools on offer."""
+    """Objects to a call where none is allowed, or to an empty list of calls. The model goes on with no tools."""
     called_in_vain = draft.calls and not draft.cut
     only_declined = draft.declined and not draft.slots and not draft.text.strip()
     if not called_in_vain and not only_declined:

@@ -52,7 +52,7 @@ class Prepared:
 
     @property
     def output_limit(self) -> int:
-        """Of each generation."""
+        """The most tokens of each generation."""
         return self.request.max_tokens or self.entry.max_tokens
 
     @property
@@ -62,7 +62,7 @@ class Prepared:
         return self.entry.min_call_probability is not None and is_free and not self.request.unfinished
 
     def lose(self, cause: Cause, evidence: str, remedy: str, place: Place | None = None) -> None:
-        """Agents never see a warning inside a 200, so by default a loss ends the request."""
+        """Records lost context, and by default ends the request. Agents never see a warning inside a 200."""
         self.record.losses.setdefault(cause, evidence)
         self.record.lost_message = self.record.lost_message or place
         if self.entry.on_context_loss == "error":

@@ -33,7 +33,7 @@ _GUESSED = "it has an argument that its tool does not take"
 
 
 def unseen(prepared: Prepared, draft: Draft) -> Objection | None:
-    """A call to a tool of which the prompt showed only the name. Its arguments are a guess, even if they are valid."""
+    """Objects to a call to a tool that the prompt showed by name only. Its arguments are a guess, even if valid."""
     if not prepared.unseen or draft.cut:
         return None
     called = prepared.unseen.intersection(prepared.contract.callable, [slot.call.name for slot in draft.slots])
@@ -45,7 +45,7 @@ def unseen(prepared: Prepared, draft: Draft) -> Objection | None:
 
 
 def _load(prepared: Prepared, draft: Draft, tools: list[Tool]) -> Revising:
-    """Has the step written anew after the definitions. Given as a call's result, they would pass for its success."""
+    """Shows the definitions, and has the step written again. As a call's result they would pass for its success."""
     names = [tool.name for tool in tools]
     prepared.record.notices["tool_search"] = f"loaded {' '.join(names)}; {len(prepared.unseen)} were shown by name only"
     *earlier, last = prepared.request.messages
@@ -79,7 +79,7 @@ def _with_guesses(prepared: Prepared, draft: Draft) -> Draft:
 
 
 def doubtful(prepared: Prepared, draft: Draft) -> Objection | None:
-    """A call that the model may not have meant as it was read. The model is shown that reading."""
+    """Objects to a call that the model may not have meant as it was read. The model is shown that reading."""
     notes = {place: _DOUBT_NOTE.format(doubt=slot.doubt) for place, slot in enumerate(draft.slots) if slot.doubt}
     if not notes:
         return None
@@ -103,7 +103,7 @@ def _without_doubts(prepared: Prepared, draft: Draft) -> Draft:
 
 
 def invalid(prepared: Prepared, draft: Draft) -> Objection | None:
-    """A call with a fault that the model has not been told of. It may correct the call, ask, or give up in words."""
+    """Objects to a call with a fault that the model has not been told of. It may correct it, ask, or give up."""
     if all(slot.is_told for slot in draft.slots if slot.finding):
         return None
     notes = {place: _note(slot) for place, slot in enumerate(draft.slots) if slot.finding}
@@ -112,7 +112,7 @@ def invalid(prepared: Prepared, draft: Draft) -> Objection | None:
 
 
 def still_invalid(prepared: Prepared, draft: Draft) -> Objection | None:
-    """A call whose fault has outlasted the retries. A constraint comes next, where one may act."""
+    """Objects to a call whose fault has outlasted the retries. A constraint comes next, where one may act."""
     faulty = [slot for slot in draft.slots if slot.finding]
     if not faulty:
         return None
@@ -162,7 +162,10 @@ def _constrain_all(prepared: Prepared, draft: Draft) -> Revising:
 
 
 def _valid_arguments(written: ParsedCall | BrokenCall, checker: Checker) -> Json:
-    """A grammar fixes the order of keys, so a model that is left free skips those that it first wrote later."""
+    """The arguments that a constraint must keep.
+
+    A grammar fixes the order of keys, so a model that is left free skips those that it first wrote later.
+    """
     if isinstance(written, BrokenCall):
         return {}
     faulty = {path[0] for path in checker.faulty_paths(written.arguments) if path}
@@ -203,7 +206,10 @@ def _passed_or_error(prepared: Prepared, draft: Draft) -> Draft:
 
 
 def _may_pass(prepared: Prepared, call: ParsedCall | BrokenCall) -> bool:
-    """Where some tools are ruled out, no other name is passed: the client still has them, and may match loosely."""
+    """Whether an invalid call may be delivered.
+
+    Where tools are ruled out, no unknown name is: clients match loosely.
+    """
     contract = prepared.contract
     if prepared.entry.on_invalid_call != "pass" or isinstance(call, BrokenCall) or call.name in contract.strict:
         return False

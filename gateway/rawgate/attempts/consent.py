@@ -46,7 +46,7 @@ def _names(calls: Sequence[Call]) -> str:
 
 
 def after_refusal(prepared: Prepared, ending: Ending, refused: Sequence[Call], said: str) -> Deciding[Ending]:
-    """No call of the step goes out, since the others may rest on the refused one."""
+    """Gets a new reply after a refusal. No call of the step goes out, since the others may rest on the refused one."""
     names = _names(refused)
     notes = [(_as_parsed(event), _REFUSED_NOTE if event in refused else _SIBLING_NOTE) for event in ending.calls]
     request = after_calls(prepared.request, Draft(text=said), notes)

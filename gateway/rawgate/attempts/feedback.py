@@ -30,7 +30,10 @@ def answer_to(prepared: Prepared, request: Request, held: Held) -> Revising:
 
 
 def after_calls(request: Request, draft: Draft, notes: Sequence[tuple[ParsedCall | BrokenCall, str]]) -> Request:
-    """Each note comes as its call's result, which is how a model expects to hear of a failure."""
+    """Adds calls and notes to the history.
+
+    Each note comes as its call's result, which is how a model expects to hear of a failure.
+    """
     texts = [draft.text]
     calls: list[ToolCall] = []
     results = []

@@ -44,7 +44,7 @@ def force_call(
     reasoning: str = "",
     kept: Json | None = None,
 ) -> Deciding[ParsedCall | BrokenCall]:
-    """One call to one of these tools, after this reasoning, and with the `kept` arguments."""
+    """Forces one call to one of these tools, after this reasoning, and with the `kept` arguments."""
     attempt = Attempt(purpose, request, prefill=Prefill(reasoning))
     schemas = {name: _arguments_schema(prepared.contract.checkers[name].reduced) for name in names}
     if kept:
@@ -72,7 +72,7 @@ def force_call(
 
 
 def _arguments_schema(reduced: Json) -> Json:
-    """Arguments are an object, whatever else the schema would allow."""
+    """The schema narrowed to an object, which arguments always are."""
     objects = [branch for branch in reduced.get("anyOf", ()) if branch.get("type") == "object"]
     if objects:
         return reduced | {"anyOf": objects}

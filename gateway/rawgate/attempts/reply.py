@@ -22,7 +22,7 @@ def reply(prepared: Prepared) -> Deciding[Ending]:
 
 
 def completion(prepared: Prepared) -> Deciding[Ending]:
-    """For a prompt that the caller rendered itself."""
+    """Completes a prompt that the caller rendered itself."""
     if prepared.contract.answer:
         return (yield from _only_json(prepared, "first"))
     draft = yield from ask(Attempt("first", prepared.request, "all"))

@@ -106,7 +106,10 @@ def _text(prepared: Prepared, draft: Draft) -> str:
 
 
 def _text_under_format(prepared: Prepared, draft: Draft) -> str:
-    """Clients parse any text against the schema, so none may stand beside a call."""
+    """The reply's text under a response format.
+
+    Clients parse any text against the schema, so none may stand beside a call.
+    """
     if not draft.slots:
         return draft.text
     if draft.given_up:
@@ -132,7 +135,7 @@ def _event(prepared: Prepared, slot: Slot) -> Call:
 
 
 def _require_begun_call(prepared: Prepared, draft: Draft) -> None:
-    """Anything but the call that was begun is an error, since some clients would close its JSON and run it."""
+    """Raises unless the reply has the call that was begun. Some clients would close its JSON and run it."""
     begun = draft.begun
     if begun is None:
         return

@@ -47,7 +47,10 @@ def denied(prepared: Prepared, draft: Draft) -> Objection | None:
 
 
 def _why(prepared: Prepared, match: Match, arguments: Json) -> str:
-    """For the model. It names the arguments but not their bounds, which would invite a way round them."""
+    """Tells the model why its call was denied.
+
+    It names the arguments but not their bounds, which invite a way round.
+    """
     keys = list(match.rule.arguments)
     if not keys or match.unknown:
         return "a rule forbids this tool"
@@ -65,7 +68,7 @@ def _insists(prepared: Prepared, draft: Draft, reason: str) -> NoReturn:
 
 
 def unsupported_answer(prepared: Prepared, draft: Draft) -> Objection | None:
-    """An answer, after tools were used, that names a file, address or code which appears nowhere before."""
+    """Objects to an answer after tool use that names a file, address or code which appears nowhere before."""
     if draft.slots or not Steps(prepared.history).count:
         return None
     found = unsupported(draft.text, prepared.history, prepared.markup.tools)

@@ -116,7 +116,7 @@ def identity(call: ParsedCall | BrokenCall) -> tuple[str | None, Json | str]:
 
 
 def _chosen(prepared: Prepared, calls: list[ParsedCall | BrokenCall]) -> list[ParsedCall | BrokenCall]:
-    """Without the calls that a required `tool_choice` rules out."""
+    """The calls that a required `tool_choice` does not rule out."""
     contract = prepared.contract
     if not contract.forced:
         return calls
@@ -127,7 +127,10 @@ def _chosen(prepared: Prepared, calls: list[ParsedCall | BrokenCall]) -> list[Pa
 
 
 def _aims_at(call: ParsedCall | BrokenCall, names: Sequence[str]) -> bool:
-    """Small models copy their prompt's example, and then there is nothing to mend."""
+    """Whether the call is for one of these tools.
+
+    Small models copy their prompt's example, and then there is nothing to mend.
+    """
     if call.name is None:
         return any(name in call.raw for name in names)
     return call.name in names

@@ -26,7 +26,7 @@ _REPEAT_NOTE = "Tell me the answer in plain words. Only if you need a new result
 
 
 def out_of_order(prepared: Prepared, draft: Draft) -> Objection | None:
-    """A call that comes before the ones that `requires` names for it."""
+    """Objects to a call that comes before the ones that `requires` names for it."""
     requires = prepared.entry.requires
     if not requires:
         return None
@@ -45,7 +45,7 @@ def out_of_order(prepared: Prepared, draft: Draft) -> Objection | None:
 
 
 def _without_early(prepared: Prepared, draft: Draft, early: Sequence[int], order: str) -> Draft:
-    """A model that has been told may still write the calls side by side, and then the first ones go."""
+    """Drops the calls that came too early. A model that has been told may still write them side by side."""
     note_dropped(prepared, len(early), f"came too early: {order}")
     kept = tuple(slot for place, slot in enumerate(draft.slots) if place not in early)
     if not kept:
@@ -57,7 +57,7 @@ def _without_early(prepared: Prepared, draft: Draft, early: Sequence[int], order
 
 
 def looping(prepared: Prepared, draft: Draft) -> Objection | None:
-    """Calls that begin a fruitless cycle once too often. In some families, already the first repeat is asked about."""
+    """Objects to calls that begin a fruitless cycle once too often. In some families, already to the first repeat."""
     entry = prepared.entry
     if not draft.slots or not entry.stop_tool_loops or draft.begun:
         return None
@@ -77,7 +77,7 @@ def looping(prepared: Prepared, draft: Draft) -> Objection | None:
 
 
 def _may_be_habit(prepared: Prepared, draft: Draft) -> bool:
-    """Some models never leave their call format unasked: with nothing left to do, they make their last call again."""
+    """Whether the call may be a mere habit. Some models, with nothing left to do, make their last call again."""
     contract = prepared.contract
     if not prepared.family.repeats_calls or contract.forced or contract.answer or draft.cut:
         return False

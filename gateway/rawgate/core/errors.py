@@ -115,7 +115,7 @@ class DeadlineExceeded(GatewayError):
 
 
 class BackendSilent(DeadlineExceeded):
-    """It took the request and then sent nothing, so another backend may do better."""
+    """The backend took the request and then sent nothing, so another may do better."""
 
 
 class Overloaded(GatewayError):
@@ -128,7 +128,7 @@ class BackendError(GatewayError):
 
 
 class BackendRefused(BackendError):
-    """For good, so that a retry would be in vain."""
+    """The backend refused the request for good, so a retry would be in vain."""
 
     status = 424
 
@@ -138,7 +138,7 @@ class BackendUnavailable(GatewayError):
 
 
 class Interrupted(GatewayError):
-    """By something on the gateway's own machine, so that a retry may well succeed."""
+    """Something on the gateway's own machine ended the request, so a retry may well succeed."""
 
     status, code = 503, "interrupted"
     headers = (("retry-after", "1"),)

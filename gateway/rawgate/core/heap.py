@@ -5,6 +5,9 @@ import sys
 
 
 def release() -> None:
-    """glibc keeps what is freed, and building a large tokenizer frees hundreds of megabytes."""
+    """Returns freed memory to the system.
+
+    glibc keeps what is freed, and building a large tokenizer frees hundreds of megabytes.
+    """
     if sys.platform == "linux" and (trim := getattr(ctypes.CDLL(None), "malloc_trim", None)):
         trim(0)

@@ -16,7 +16,7 @@ encode = msgspec.json.encode  # for our own use; what leaves the gateway goes th
 
 
 def loads(data: bytes | str) -> Any:
-    """Raises ValueError with the cause."""
+    """Decodes JSON, or raises ValueError with the cause."""
     if isinstance(data, str):
         data = data.encode()
     # Windows tools add a BOM, and JavaScript clients cut strings between the halves of a surrogate pair.

@@ -37,7 +37,7 @@ Notice = Literal[
 
 @dataclass(frozen=True, slots=True)
 class Decision:
-    """On a call that waited for a person's consent."""
+    """The verdict on a call that waited for a person's consent."""
 
     id: str
     tool: str
@@ -78,7 +78,7 @@ class Place:
 
     @property
     def finding(self) -> str:
-        """Of a break in the prefix, as the start of a sentence."""
+        """What happened at this place, as the start of a sentence."""
         subject = str(self)
         verb = "were" if self.role == "tools" else "was"
         predicate = "lost its reasoning" if self.change == "reasoning_dropped" else f"{verb} {self.change}"

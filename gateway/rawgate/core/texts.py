@@ -46,5 +46,5 @@ def strings_in(value: Any) -> Iterator[str]:
 
 
 def shared_length(one: str, other: str) -> int:
-    """Of the start that two texts have in common."""
+    """The length of the start that two texts have in common."""
     return bisect_left(range(min(len(one), len(other))), True, key=lambda at: one[: at + 1] != other[: at + 1])

@@ -19,9 +19,10 @@ class Confidence:
 
 
 def confidence_in_call(family: Syntax, pieces: Sequence[Piece], call: str, has_reasoned: bool) -> Confidence | None:
-    """From the tokens between the end of reasoning and the first that no answer would have. `call` is the call's text.
+    """The probability of the tokens that open the call, whose text is `call`.
 
-    Later tokens only choose a tool and a spelling. None if the backend gave no logprobs for these.
+    They run from the end of reasoning to the first that no answer would have. Later tokens only choose a tool and a
+    spelling. None if the backend gave no logprobs for these.
     """
     output = "".join(text for text, _ in pieces)
     start = _reply_start(family, output, call, has_reasoned)
@@ -45,7 +46,7 @@ def confidence_in_call(family: Syntax, pieces: Sequence[Piece], call: str, has_r
 
 
 def _reply_start(family: Syntax, output: str, call: str, has_reasoned: bool) -> int:
-    """After the end of reasoning. A call may also cut a thought short, and then it is the start."""
+    """Where the reply begins: after the end of reasoning, or at a call that cut the thought short."""
     place = output.rfind(call)
     closer = close_reasoning(family).strip()
     found = output.rfind(closer, 0, place) if closer else -1

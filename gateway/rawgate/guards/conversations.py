@@ -31,7 +31,7 @@ class _Counted:
 
 @dataclass(frozen=True, slots=True)
 class Growth:
-    """In tokens, since the conversation's last request."""
+    """How many tokens a prompt has gained since the conversation's last request."""
 
     ours: int
     theirs: int
@@ -46,7 +46,10 @@ class Conversations:
         self._counts: OrderedDict[int, _Counted] = OrderedDict()
 
     def compare_prefixes(self, new: History, sent: Sequence[Message], prompt: HashedPrompt) -> Overlap | None:
-        """Only with a request that this one plainly continues, since subagents share a conversation's id."""
+        """Compares a prompt with the last of its conversation.
+
+        It must plainly continue that one, since subagents share an id.
+        """
         if _whole_key(new, new.marks) in self._index:  # a retry
             return None
         stem = new.stem
@@ -57,7 +60,10 @@ class Conversations:
         return overlap_of(old, new, sent, prompt) if old else None
 
     def compare_counts(self, new: History, prompt: HashedPrompt, expected: int, reported: int) -> Growth | None:
-        """The messages only suggest the earlier request. A prompt that begins with another has more tokens than it."""
+        """Compares the backend's count with that of the last request.
+
+        The messages only suggest the earlier request. A prompt that begins with another has more tokens than it.
+        """
         stem_key = _content_key(new.stem)
         before = self._counts.get(stem_key)
         counted = _Counted(prompt.outline, expected, reported)
@@ -74,7 +80,7 @@ class Conversations:
         return Growth(expected - before.expected, theirs, stalled)
 
     def note_reply(self, history: History, text: str, calls: Sequence[ToolCall]) -> None:
-        """The next request repeats it, whatever else has changed."""
+        """Remembers a reply, which the next request repeats whatever else has changed."""
         request_id = self._index.get(_whole_key(history, history.marks))  # of the first, if this was a retry
         if request_id and (calls or len(text.strip()) >= _TELLING):
             self._point(_reply_key(history, text, calls), request_id)
@@ -122,7 +128,7 @@ class Conversations:
 
 
 def _content_key(marks: list[Mark]) -> int:
-    """Without ids and reasoning, which some clients do not send back as they were."""
+    """A hash of the messages without their ids and reasoning, which some clients do not send back as they were."""
     return hash(tuple([mark.content for mark in marks]))
 
 
@@ -145,7 +151,7 @@ def _opening(marks: list[Mark]) -> int | None:
 
 
 def _is_continued(old: History, stem: list[Mark]) -> bool:
-    """They end alike, but so may two agents that number their calls, or that are both told to go on."""
+    """Whether two histories that end alike are one. Two agents may both number their calls, or be told to go on."""
     digests = {mark.digest for mark in old.marks}
     has_same_requests = all(mark.digest in digests for mark in stem if mark.role == "user")
     return has_same_requests and len(stem) > 2 and any(mark.digest in digests for mark in stem[-2:])

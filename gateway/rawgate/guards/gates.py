@@ -9,7 +9,10 @@ _BOUNDARY = re.compile(r"(?<=[a-z\d])(?=[A-Z])|[\s_-]+")
 
 
 def is_named(name: str, patterns: Collection[str], *, is_offered: bool = True) -> bool:
-    """An agent may take a name that it never offered for the nearest one, so that is compared without separators."""
+    """Whether a pattern covers the name.
+
+    An agent may take a name that it never offered for the nearest one, so that is compared without separators.
+    """
     starts = [0, *(found.end() for found in _NAMESPACE.finditer(name))]
     joiner = "_" if is_offered else ""
     spellings = {_spelled(name[start:].strip(), joiner) for start in starts}

@@ -20,7 +20,7 @@ class Absence(NamedTuple):
 
 
 def unanswered_calls(messages: Sequence[Message]) -> list[ToolCall]:
-    """In a normalised history, where results follow their calls."""
+    """The calls that have no result. The history must be normalised, so that results follow their calls."""
     missing: list[ToolCall] = []
     waiting: dict[str, ToolCall] = {}
     for message in messages:
@@ -33,7 +33,7 @@ def unanswered_calls(messages: Sequence[Message]) -> list[ToolCall]:
 
 
 def with_missing_results(messages: Sequence[Message]) -> tuple[Message, ...]:
-    """Most formats match results by position, so a gap would credit a result to the wrong call."""
+    """Puts a note in the place of each missing result. Most formats match results to calls by position."""
     note = ("[The result of this call is missing.]",)
     missing = {id(call) for call in unanswered_calls(messages)}
     filled: list[Message] = []
@@ -111,7 +111,10 @@ def _find(prompt: str, text: str, start: int, end: int) -> int:
 
 
 def _mostly_in(text: str, prompt_words: set[str]) -> bool:
-    """Templates indent text, and take switches such as `/no_think` out of it."""
+    """Whether most of the text's words are in the prompt.
+
+    Templates indent text, and take switches such as `/no_think` out of it.
+    """
     words = set(_WORD.findall(text))
     missing = len(words - prompt_words)
     return missing < len(words) and missing <= max(1, len(words) // 50)

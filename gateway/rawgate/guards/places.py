@@ -19,7 +19,7 @@ def call_id_of(message: Message) -> str:
 
 
 def place_of_call(sent: Sequence[Message], shown: Sequence[Message], call: ToolCall) -> Place | None:
-    """Of a call in the normalised history that has no result."""
+    """Where the caller's messages have a call of the normalised history."""
     owner = next(index for index, message in enumerate(shown) if any(call is other for other in message.calls))
     index = _as_sent(sent, shown, owner)
     if index is None:
@@ -28,7 +28,7 @@ def place_of_call(sent: Sequence[Message], shown: Sequence[Message], call: ToolC
 
 
 def place_of_shown(sent: Sequence[Message], shown: Sequence[Message], shown_index: int | None) -> Place | None:
-    """Of a message in the normalised history that the prompt lacks."""
+    """Where the caller's messages have a message of the normalised history."""
     if shown_index is None:
         return None
     index = _as_sent(sent, shown, shown_index)
@@ -48,7 +48,7 @@ def end_of_cut(sent: Sequence[Message], kept: int) -> Place | None:
 
 
 def _as_sent(sent: Sequence[Message], shown: Sequence[Message], shown_index: int) -> int | None:
-    """Normalising merges system messages, moves results and fills in ids. None for a message of our own making."""
+    """The message's index in the request, or None for one of ours. Normalising merges, moves and fills in messages."""
     wanted = shown[shown_index]
     if shown_index == 0 and wanted.role == "system":
         return 0 if sent and sent[0].role == "system" else None

@@ -109,7 +109,7 @@ def _mark(message: Message, whole: set[int] | None) -> Mark:
 
 
 def _first_change(old: History, new: History, stem: list[Mark]) -> Place | None:
-    """Templates show the tools at the start."""
+    """The first place at which the requests differ. Tools come first, since templates show them at the start."""
     if old.tools != new.tools:
         return Place("changed", role="tools")
     for index, (was, now) in enumerate(zip(old.marks, stem, strict=False)):
@@ -124,7 +124,7 @@ def _first_change(old: History, new: History, stem: list[Mark]) -> Place | None:
 
 
 def _difference(before: list[Mark], after: list[Mark], index: int) -> Place:
-    """Both begin at the first message that differs, and end at the same place in the conversation."""
+    """Names the change. Both begin at the first message that differs, and end at the same place in the conversation."""
     if len(after) > len(before) and (not before or _holds(after, before[0])):
         return Place("inserted", index, after[0].role, after[0].call_id)
     was = before[0]
@@ -141,7 +141,7 @@ def _holds(marks: list[Mark], wanted: Mark) -> bool:
 
 
 def _rendered_anew(messages: Sequence[Message], prompt: str) -> Place:
-    """No message has changed. Many templates drop a turn's reasoning when the next turn begins."""
+    """Explains a break where no message has changed. Many templates drop a turn's reasoning when the next begins."""
     turn = max([index for index, message in enumerate(messages) if message.role == "user"], default=0)
     for index in range(turn, len(messages)):
         reasoning = messages[index].reasoning.strip()

@@ -49,6 +49,6 @@ class HashedPrompt:
         return number * _BLOCK
 
     def _first_blocks(self, count: int) -> "array[int]":
-        """Beyond its own blocks too, where this prompt is the shorter."""
+        """The hashes of the first blocks, also beyond those that were kept for this prompt."""
         further = range(len(self.blocks) * _BLOCK, count * _BLOCK, _BLOCK)
         return self.blocks[:count] + array("q", [hash(self.text[start : start + _BLOCK]) for start in further])

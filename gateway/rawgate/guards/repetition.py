@@ -19,7 +19,7 @@ _LETTER = re.compile(r"[^\W\d_]")
 
 
 class Repetition:
-    """Each look costs a bounded amount, so the work is linear in the output."""
+    """Looks for a cycle at the end of the output. Each look costs a bounded amount, so the work is linear."""
 
     def __init__(self) -> None:
         self._seen = ""

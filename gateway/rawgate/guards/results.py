@@ -60,7 +60,7 @@ _verdicts: dict[int, bool] = {}  # by the hash of two results, so that no text i
 
 
 def gist(text: str) -> str:
-    """Equal for two results that say the same."""
+    """The result without its timings and ids, and so equal for two that say the same."""
     masked = _FRESH.sub("", text)
     if _says_failure(text) or _FOUND_NOTHING.search(masked, 0, _HEAD):
         return _ANY_ID.sub("", masked)
@@ -68,7 +68,10 @@ def gist(text: str) -> str:
 
 
 def say_the_same(one: Message, other: Message) -> bool:
-    """Masking is slow and an agent sends its results again at every step, so little is masked, and only once."""
+    """Whether two results differ only in timings and ids.
+
+    Masking is slow and an agent sends its results again at every step, so little is masked, and only once.
+    """
     if one.parts == other.parts:
         return True
     if _images(one) != _images(other):
@@ -100,7 +103,7 @@ def _differ_early(one: str, other: str) -> bool:
 
 
 def has_failed(result: Message) -> bool:
-    """Only Anthropic's API has a flag for it, so this goes by how tools commonly say so."""
+    """Whether a result reports a failure. Only Anthropic's API has a flag for it, so this goes by common wordings."""
     return _says_failure(result.text)
 
 
@@ -120,7 +123,7 @@ def succeeded(messages: Sequence[Message]) -> set[str]:
 
 
 def _report(text: str) -> dict[str, Any]:
-    """Python's agents often send a dict as `str` prints it."""
+    """The result as an object, if it is one. Python's agents often send a dict as `str` prints it."""
     try:
         report = jsontext.loads(text)
     except ValueError:

@@ -19,7 +19,7 @@ class Match:
 
     @property
     def reason(self) -> str:
-        """For an operator. It holds no value of the call."""
+        """Why the rule matched, for an operator. It holds no value of the call."""
         named = f"`{self.rule.tool}`"
         if self.unknown:
             return f"The rule for {named} names {listed(self.unknown)}, which the tool does not declare."
@@ -35,7 +35,10 @@ def as_rules(entries: Sequence[str | CallRule]) -> list[CallRule]:
 def first_match(
     rules: Sequence[str | CallRule], name: str, arguments: Json, declared: Collection[str] | None, sources: Sources
 ) -> Match | None:
-    """`declared` are the keys of the tool's schema, or None where no such tool is on offer."""
+    """The first rule that a call matches.
+
+    `declared` are the keys of the tool's schema, or None where no such tool is on offer.
+    """
     for rule in as_rules(rules):
         if not is_named(name, [rule.tool], is_offered=declared is not None):
             continue

@@ -12,14 +12,14 @@ def is_greedy(sampling: Sampling) -> bool:
 
 
 def lifted(sampling: Sampling, family: Sampling) -> Sampling:
-    """Each value that makes it greedy gives way to the family's."""
+    """The sampling with the family's values in the place of those that make it greedy."""
     greedy = {"temperature": 0, "top_k": 1, "top_p": 0}
     values = (_USUAL if is_greedy(family) else family.over(_USUAL)).given()
     return structs.replace(sampling, **{key: values[key] for key in greedy if getattr(sampling, key) == greedy[key]})
 
 
 def stronger(sampling: Sampling) -> Sampling:
-    """For a second attempt, which must not take the path of the first."""
+    """More random sampling for a second attempt, which must not take the path of the first."""
     sampling = lifted(sampling, _USUAL)
     return structs.replace(
         sampling,

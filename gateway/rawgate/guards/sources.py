@@ -68,7 +68,10 @@ class _Texts:
         self.lines.append((index, f" {' '.join(tokens)} "))
 
     def add_result(self, index: int, text: str, skipped: frozenset[str] = frozenset()) -> None:
-        """YAML and printed values have escapes too. There a backslash may also be itself, so both readings count."""
+        """Indexes a tool's result.
+
+        YAML and printed values have escapes too. There a backslash may also be itself, so both readings count.
+        """
         self.add(index, text, skipped)
         unescaped = text if _is_json(text) else _unescaped(text, _OTHER_ESCAPE)
         unescaped = unescaped.replace("\\/", "/")  # as PHP writes JSON
@@ -90,7 +93,7 @@ class Sources:
         self._origins: dict[str, Origin | None] = {}
 
     def of(self, value: Any) -> Origin | None:
-        """Of a string or a number. Other values, and empty text, have no source."""
+        """The source of a string or a number. Other values, and empty text, have none."""
         if isinstance(value, bool) or not isinstance(value, str | int | float):
             return None
         text = value if isinstance(value, str) else model_json.dumps(value).removesuffix(".0")
@@ -167,7 +170,7 @@ class Sources:
 
 
 def _folded(text: str) -> str:
-    """In lower case, with spaces in the place of schemes and of JSON's escapes. Places in the text stay."""
+    """The text in lower case, with spaces in the place of schemes and of JSON's escapes. Its length stays."""
     if _is_json(text):
         text = _unescaped(text, _JSON_ESCAPE)
     text = _SCHEME.sub(lambda found: " " * len(found[0]), text)

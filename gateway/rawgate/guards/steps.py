@@ -107,7 +107,7 @@ def matches(name: str, patterns: Sequence[str]) -> bool:
 
 
 def _distinct(step: list[_Run]) -> list[_Run]:
-    """Equal calls in one step count once: the model has seen no result between them."""
+    """A step's calls without repeats, since the model has seen no result between them."""
     kept: list[_Run] = []
     for run in step:
         if not any(run.asks_the_same(earlier) for earlier in kept[-_LONGEST_CYCLE:]):
@@ -122,7 +122,7 @@ def _ran(done: list[_Run], period: int, runs: int) -> bool:
 
 
 def _without_spacing(text: str) -> str:
-    """Indentation stays, since an edit may change nothing else."""
+    """The text without its spaces. Indentation stays, since an edit may change nothing else."""
     kept = []
     for line in text.strip().split("\n"):
         indent = line[: len(line) - len(line.lstrip())]
@@ -146,7 +146,7 @@ def _names_a_step(name: str) -> bool:
 
 
 def _is_step(value: str) -> bool:
-    """Some tools take the action as an argument."""
+    """Whether a value names a stepping action. Some tools take the action as an argument."""
     words = _words(value) if len(value) <= _LONGEST_ACTION else []
     if not 0 < len(words) <= 2:
         return False

@@ -25,7 +25,7 @@ from rawgate.models.routing import Route, Router, cloud_refusal
 from rawgate.models.specs import check_specs
 from rawgate.models.templates import check_template
 from rawgate.models.upstream import Upstream
-from rawgate.models.window import Window, choose_window, machine_share, plan_window, widest_window
+from rawgate.models.window import Window, choose_window, choose_windows, machine_share, widest_window
 from rawgate.prompt.examples import Examples
 from rawgate.suites.loading import load as load_suite
 
@@ -62,7 +62,7 @@ class Catalog:
             await upstream.aclose()
 
     async def route(self, name: str) -> Route:
-        """It waits for a slow backend only while no other is known to have the model."""
+        """Finds the route for a name. It waits for a slow backend only while no other is known to have the model."""
         upstreams = self.router.upstreams(name)
         stale = [upstream for upstream in upstreams if upstream.is_stale]
         for upstream in stale:
@@ -74,7 +74,7 @@ class Catalog:
         return self._usable_route(name) or await self._seek(name, upstreams)
 
     async def awaited_route(self, name: str) -> Route:
-        """For a request, which waits while a server that may have the model is still loading."""
+        """Finds the route for a request, and waits while a server that may have the model is still loading."""
         while True:
             try:
                 return await self.route(name)
@@ -110,7 +110,7 @@ class Catalog:
             yield
 
     async def family_of(self, route: Route) -> Choice | None:
-        """As far as it can be told without loading the model or learning."""
+        """The model's family, as far as it can be told without loading the model or learning."""
         model = self.opened.find(route)
         if model:
             return None if model.choice.refusal else model.choice
@@ -137,7 +137,7 @@ class Catalog:
         return window.ceiling
 
     async def known_window(self, route: Route) -> int | None:
-        """None where only loading the model would tell."""
+        """The model's window, or None where only loading it would tell."""
         if not self.opened.find(route):
             card = await route.upstream.card(route.listing)
             if card.asleep and not card.fixed_window and not self.router.configured_window(route):
@@ -217,7 +217,7 @@ class Catalog:
         return await open_model(route.name, route.entry, backend, card, choice, windows)
 
     async def _allotment(self, route: Route) -> Allotment | None:
-        """None where the backend or the config fixes the window."""
+        """The model's growing window, or None where the backend or the config fixes it."""
         backend = await route.upstream.backend()
         if not backend.resizes or self.router.configured_window(route):
             return None
@@ -240,7 +240,7 @@ class Catalog:
         if not backend.resizes:
             window = choose_window(card, configured, route.listing.size, budget)
             return Window(window, window)
-        return plan_window(card, configured, route.listing.size, budget, spare)
+        return choose_windows(card, configured, route.listing.size, budget, spare)
 
     async def _widest(self, route: Route, card: Card) -> int:
         window = await self._window(route, card)

@@ -65,7 +65,7 @@ class Chooser:
         return family
 
     async def choose(self, route: Route, card: Card, window: int) -> Choice:
-        """May load the model. `card` is a full one."""
+        """Chooses a model's family. May load the model. `card` is a full one."""
         family = await self.known(route.entry, card)
         if family:
             return Choice(family)

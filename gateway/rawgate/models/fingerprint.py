@@ -14,7 +14,10 @@ from rawgate.prompt.sources import read_source
 
 
 class Fingerprints:
-    """Files are read once, with the config: an edit that is not yet served must not show. No secret goes in."""
+    """Digests each entry's settings and files, but no secret.
+
+    Files are read once, so an edit that is not served does not show.
+    """
 
     def __init__(self, catalog: Catalog) -> None:
         config = catalog.config
@@ -45,7 +48,7 @@ def _files_of(entry: ModelConfig) -> tuple[str | None, str | None]:
 
 
 def _template_digest(name: str | None) -> str:
-    """Of the template alone, since it may be part of a model's folder or of its weights."""
+    """The digest of the template alone, which may be part of a model's folder or of its weights."""
     if name and name != BACKEND_TEMPLATE:
         with suppress(ConfigError):  # whatever uses the file reports it
             return _digest(read_source(Path(name)))

@@ -51,7 +51,10 @@ def source_of(card: Card, template: str | None) -> Source | None:
 async def learn_served(
     backend: Backend, card: Card, window: int, template: str | None = None, *, own_template: bool = True
 ) -> Learnt:
-    """Raises Unlearnable, or a GatewayError for what a retry may fix. `card` is a full one."""
+    """Learns the family of a served model.
+
+    Raises Unlearnable, or a GatewayError for what a retry may fix. `card` is a full one.
+    """
     reason = obstacle(card, template)
     if reason:
         raise _unlearnable(card.name, reason)
@@ -80,7 +83,10 @@ async def learn_served(
 
 
 def learn_source(name: str, source: Source, card: Card | None = None, *, own_template: bool) -> Learnt:
-    """Blocks. With `own_template`, the family has no template where the source passes every check itself."""
+    """Learns a family from a template's source, and blocks.
+
+    With `own_template`, a source that passes every check stays in use.
+    """
     bos = source.tokens.get("bos_token") or (card.bos if card else "")
     eos = source.tokens.get("eos_token") or (card.eos if card else "")
     try:

@@ -23,7 +23,7 @@ class Cache(Struct, frozen=True):
 
 
 def cache_of(shape: Json) -> Cache | None:
-    """Where the metadata does not say which layers slide, all count in full."""
+    """The KV cache that the metadata describes. Where it does not say which layers slide, all count in full."""
     layers = _number(shape, "block_count")
     if not 0 < layers <= _MOST_LAYERS or not shape.get("attention.head_count"):
         return None

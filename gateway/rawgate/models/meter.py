@@ -89,7 +89,10 @@ class Meter:
 
     @classmethod
     async def open_early(cls, engine: Engine, building: Awaitable[Tokenizer | None]) -> Self:
-        """While the tokenizer is still being built. The backend is asked now, since later that would cost its cache."""
+        """Opens a meter whose tokenizer is still being built.
+
+        The backend is asked now, since later that would cost its cache.
+        """
         meter = cls(engine, None)
         reported = await engine.recount(CALIBRATION)
         meter._adopting = asyncio.create_task(meter._adopt(building, reported))
@@ -110,7 +113,7 @@ class Meter:
         return await self.count(prompt, images)
 
     def size(self, text: str) -> int:
-        """Of a piece of text, without asking the backend."""
+        """Counts a piece of text without asking the backend."""
         if self._tokenizer:
             return self._tokenizer.count(text)
         return round(estimate(text)[0] * max(self._ratio, 1))
@@ -183,7 +186,7 @@ class Meter:
         self._refuted = True
 
     def confirm(self, count: Count) -> None:
-        """After the backend counted a prompt as we did."""
+        """Notes that the backend counted a prompt as we did."""
         if count.counting == "approximate" and count.tokens >= _TELLING:
             self._confirmed = True
 
@@ -197,7 +200,7 @@ class Meter:
         return median(self._ratios) if self._ratios else 1
 
     async def recalibrate(self, prompt: str, count: Count, reported: int) -> bool:
-        """After the counts differed. True if a way of splitting was found under which they agree."""
+        """Looks for a way of splitting under which differing counts agree. True if one was found."""
         if self._tokenizer is None or not self._refits:
             return False
         self._refits -= 1

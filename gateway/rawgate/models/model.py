@@ -60,11 +60,11 @@ class Model:
 
     @property
     def markers(self) -> tuple[str, ...]:
-        """Those of its output and of its template, which have no place in an answer."""
+        """The markers of its output and of its template, which have no place in an answer."""
         return answer_markers(self.family) + self.escaper.written
 
     async def for_request(self, request: Request) -> "Model":
-        """With the template that shows the request's `chat_template_kwargs`."""
+        """This model with the template that shows the request's `chat_template_kwargs`."""
         if not inputs_of(request, self.family):
             return self
         choose = partial(template_for, request, (self.template, self.escaper), lambda: self._own_template)
@@ -80,7 +80,7 @@ class Model:
         return prompt.rpartition(self.user_opening)[0] if self.user_opening else ""
 
     def as_sent(self, prompt: Prompt) -> Prompt:
-        """With exactly one BOS once the backend has added its own."""
+        """The prompt without its BOS, if the backend adds one."""
         if not self.engine.adds_bos:
             return prompt
         return prompt.framed(prompt.text.removeprefix(self.card.bos or self.family.bos))
@@ -89,7 +89,7 @@ class Model:
 async def open_model(
     name: str, entry: ModelConfig, backend: Backend, card: Card, choice: Choice, windows: Windows
 ) -> Model:
-    """May load it on the backend. `card` is a full one."""
+    """Compiles a model's template and opens its engine, which may load it on the backend. `card` is a full one."""
     template, escaper = await waiting(partial(compile_template, name, entry, choice, card))
     card = await waiting(partial(without_written_examples, card, template))
     family = choice.family
@@ -125,7 +125,7 @@ async def open_model(
 
 
 async def share_model(name: str, entry: ModelConfig, other: Model) -> Model:
-    """Entries that name the same model share its engine and its tokenizer."""
+    """Opens an entry on the engine and the tokenizer of another that names the same model."""
     template, escaper = await waiting(partial(compile_template, name, entry, other.choice, other.card))
     conversations = other.conversations if name == other.name else Conversations()
     stop_words = await waiting(partial(_stop_words, template, other.card))
@@ -158,7 +158,7 @@ def compile_own_template(name: str, entry: ModelConfig, usual: Template, card: C
 
 
 def _rehearsal(template: Template) -> str:
-    """Cut before a marker of its last call, this prompt leads a model to write that marker."""
+    """A prompt for probing the backend. Cut before a marker of its last call, it leads a model to write that marker."""
     tool = Tool("look", "Looks.", {"type": "object", "properties": {"at": {"type": "string"}}})
     messages: list[Message] = []
     for call_id in ("probe0001", "probe0002", "probe0003"):

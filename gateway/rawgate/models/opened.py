@@ -48,7 +48,10 @@ class OpenedModels:
         return next(iter(kept.models.values()), None) if kept else None
 
     async def get(self, route: Route, for_chat: bool, open_it: Callable[[], Awaitable[Model]]) -> Model:
-        """Those who wait while a model is opened share the outcome, also a failure."""
+        """Gives the route's model, and opens it if need be.
+
+        Those who wait while a model is opened share the outcome, also a failure.
+        """
         kept = self._place(route)
         kept.used = time.monotonic()
         name = _name(route)
@@ -86,7 +89,10 @@ class OpenedModels:
                 self._kept[key] = _BackendModel(kept.listing, kept.used, context=kept.context, shareable=shareable)
 
     def let_go(self) -> None:
-        """Of those that are no longer listed, or have long been unused. A request that is under way keeps its own."""
+        """Forgets models that are no longer listed or have long been unused.
+
+        A request that is under way keeps its own.
+        """
         now = time.monotonic()
         changes = sum([upstream.changes for upstream in self._upstreams.values()])
         if changes == self._changes and now < self._looked_at + _LOOK_SECONDS:

@@ -39,7 +39,10 @@ class Route:
         return self.upstream.slot(record, self.entry.timeout_seconds)
 
     def for_conversation(self, conversation: str) -> Self:
-        """Rendezvous hashing: every replica agrees, and the loss of a backend moves only its own conversations."""
+        """Orders the backends for a conversation.
+
+        Rendezvous hashing: every replica agrees, and the loss of a backend moves only its own conversations.
+        """
         if len(self.hosts) == 1:
             return self
 
@@ -74,7 +77,7 @@ class Router:
         return self._named(name)[1]
 
     def upstreams(self, name: str) -> list[Upstream]:
-        """Those whose listings can change where the name leads."""
+        """The backends whose listings can change where the name leads."""
         if name not in self._config.models:
             name, _ = split_profile(name)
         if name in self._config.models:
@@ -142,7 +145,7 @@ class Router:
         return hosts
 
     def _under_rules(self, served: str, entry: ModelConfig, hosts: Hosts) -> ModelConfig:
-        """An entry's rules must not be bypassed under the backend's own name for its model."""
+        """Applies an entry's rules under the backend's own name for its model, so that they cannot be bypassed."""
         self._index()
         keys = [(upstream.name, upstream.identity(listing)) for upstream, listing in hosts]
         ruling = list(dict.fromkeys(name for key in keys for name in self._ruling.get(key, ())))
@@ -172,7 +175,7 @@ class Router:
         return [self._upstreams[name] for name in entry.backends or self._upstreams]
 
     def _served_name(self, name: str) -> str:
-        """An entry's name counts for more than a model's own, and that for more than an alias."""
+        """The name under which a model is served: an entry's, else its own, else an alias."""
         if name in self._config.models:
             return name
         for upstream in self._upstreams.values():

@@ -22,7 +22,7 @@ log = logging.getLogger("rawgate")
 
 
 def check_template(name: str, entry: ModelConfig, library: Library) -> None:
-    """At start-up, so that a bad file stops the start and not a request."""
+    """Loads an entry's template at start-up, so that a bad file stops the start and not a request."""
     if entry.template is None:
         possible = [library[entry.family]] if entry.family else [each for each in library.values() if each.detect]
         for family in possible:
@@ -53,7 +53,7 @@ def needs_backend(entry: ModelConfig, family: Family) -> bool:
 
 
 def choose_template(name: str, entry: ModelConfig, family: Family, card: Card) -> Template:
-    """Runs in a worker thread when a model is first used."""
+    """Picks and loads a model's template. It runs in a worker thread when the model is first used."""
     try:
         if needs_backend(entry, family):
             source = _from_backend(name, entry, family, card)
@@ -82,7 +82,7 @@ def models_own_template(name: str, entry: ModelConfig, family: Family, card: Car
 
 
 def without_written_examples(card: Card, template: Template) -> Card:
-    """Ollama puts a Modelfile's messages into every prompt, so a template that was learnt from those has them."""
+    """Drops a Modelfile's messages where the template has them already, as one learnt from Ollama's prompts does."""
     if not card.examples or not template.family.variables.get("opening"):
         return card
     prompt = template.render(Request(model="", messages=(Message("user", ("?",)),)))

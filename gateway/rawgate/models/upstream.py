@@ -25,12 +25,15 @@ _QUEUE_SHARE = 0.75  # of its deadline; with less left, a request would only fai
 
 
 def spellings(name: str) -> tuple[str, str]:
-    """As Ollama reads a name: without regard to case, and with `:latest` implied."""
+    """The names that Ollama takes for this one: without regard to case, and with `:latest` implied."""
     return name.lower(), f"{name.lower()}:latest"
 
 
 class Upstream:
-    """Listings are fetched by one task of their own, so that nobody need wait for a backend that hangs."""
+    """One backend, with its listings and slots.
+
+    A task of its own fetches listings, so nobody waits for a hung backend.
+    """
 
     def __init__(self, name: str, config: BackendConfig) -> None:
         self.name = name
@@ -70,7 +73,7 @@ class Upstream:
         return self.listings.get(name) or self._by_lower_case.get(plain) or self._by_lower_case.get(tagged)
 
     def identity(self, listing: Listing) -> str:
-        """Equal for the names of one model. Ollama lists it under each of its tags, and its revision is a digest."""
+        """A value that all names of one model share. Ollama lists it under each tag, and its revision is a digest."""
         is_ollama = self._backend is not None and self._backend.kind == "ollama"
         return listing.revision if is_ollama else listing.name
 
@@ -87,7 +90,7 @@ class Upstream:
         return self._allotments.setdefault(listing.revision, Allotment())
 
     async def loaded_window(self, listing: Listing) -> int | None:
-        """None if the model is not loaded, and 0 if the backend does not say with what window."""
+        """The window that the model is loaded with: None if it is not loaded, and 0 if the backend does not say."""
         backend = await self.backend()
         try:
             loaded = await backend.loaded()
@@ -143,7 +146,7 @@ class Upstream:
 
     @asynccontextmanager
     async def slot(self, record: Record, seconds: float) -> AsyncIterator[None]:
-        """`seconds` is the time that the request has in all."""
+        """Waits for the request's turn on this backend. `seconds` is the time that the request has in all."""
         if self._slots.locked() and self._queued >= self.config.max_queue:
             raise Overloaded(
                 f"The backend `{self.name}` has {self.config.max_in_flight} requests in flight and {self._queued} "

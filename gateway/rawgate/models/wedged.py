@@ -13,7 +13,10 @@ Probe = Callable[[], Awaitable[None]]
 
 
 class Wedged:
-    """Each is asked for one token again and again, so that no caller has to find out whether it works again."""
+    """The models that generate nothing.
+
+    Each is asked for one token again and again, so that no caller has to find out whether it works again.
+    """
 
     def __init__(self) -> None:
         self.since = 0.0  # when the last was added
@@ -24,7 +27,7 @@ class Wedged:
         return self._probing.keys()
 
     def add(self, name: str, probe: Probe, seconds: float) -> None:
-        """`seconds` is the time for one probe."""
+        """Marks a model as wedged, and starts probing it. `seconds` is the time for one probe."""
         self.since = time.monotonic()
         if name not in self._probing:
             self._probing[name] = asyncio.create_task(self._until_it_answers(name, probe, seconds))
@@ -34,7 +37,7 @@ class Wedged:
             self._probing.pop(name).cancel()
 
     async def _until_it_answers(self, name: str, probe: Probe, seconds: float) -> None:
-        """An error is an answer too: requests fail over from it at once."""
+        """Probes until there is an answer or an error. Requests fail over from an error at once."""
         while not await _answers(probe, seconds):
             await asyncio.sleep(min(_PAUSE_SECONDS, seconds))
         del self._probing[name]

@@ -21,8 +21,8 @@ class Window(NamedTuple):
     ceiling: int
 
 
-def plan_window(card: Card, configured: int | None, weights: int, budget: int | None, spare: int) -> Window:
-    """For a backend that can change the window. `spare` is the memory that it may take with no budget.
+def choose_windows(card: Card, configured: int | None, weights: int, budget: int | None, spare: int) -> Window:
+    """Chooses the windows, for a backend that can change them. `spare` is the memory that it may take with no budget.
 
     It is 0 for a backend on another machine.
     """

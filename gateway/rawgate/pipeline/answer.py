@@ -26,9 +26,9 @@ from rawgate.pipeline.approvals import Approvals
 from rawgate.pipeline.budget import Budget
 from rawgate.pipeline.choices import each_choice
 from rawgate.pipeline.failover import on_any_host
-from rawgate.pipeline.fitting import fit
 from rawgate.pipeline.generate import generate
 from rawgate.pipeline.outlet import Outlet
+from rawgate.pipeline.overflow import fit
 from rawgate.pipeline.policy import lift_greedy
 from rawgate.pipeline.prepare import prepare_for_window
 from rawgate.pipeline.read_ahead import EndedTurn, ReadAhead
@@ -73,7 +73,7 @@ async def _choice(route: Route, pipeline: Pipeline, record: Record, request: Req
     text = outlet.said + ending.text
     budget.counts.note_reply(text, [event.call for event in ending.calls])
     if not ending.calls:  # before the last event, after which the client may leave and so cancel this task
-        pipeline.read_ahead.plan(
+        pipeline.read_ahead.schedule(
             EndedTurn(request, text, budget.usage.reasoning_tokens > 0, budget.cached), route, model
         )
     await _finish(ending, prepared, budget.usage, outlet)
@@ -88,7 +88,10 @@ async def _tell_of_refusal(
     budget: Budget,
     outlet: Outlet,
 ) -> Ending:
-    """It fails over by itself, and gives no error that is retried: a new start would put the call up again."""
+    """Tells the model that a person refused its call, and gets its new reply.
+
+    It fails over by itself, and gives no error that is retried: a new start would put the call up again.
+    """
     record = prepared.record
     note_refusal(prepared, ending, refused)
 
@@ -126,7 +129,7 @@ async def _run(plan: Deciding[Ending], prepared: Prepared, model: Model, budget:
 
 
 async def count_only(request: Request, route: Route, catalog: Catalog, record: Record, emit: Emit) -> None:
-    """Ends with the size of the prompt, whether it fits or not."""
+    """Replies with the size of the prompt, whether it fits or not."""
     async with route.slot(record), catalog.using_window(route, None):
         model = await catalog.model(route)
         model = await model.for_request(request)

@@ -55,7 +55,7 @@ class Waiting:
         }
 
     def private_fields(self) -> Json:
-        """For an approver alone."""
+        """The fields that only an approver may see."""
         return {
             "arguments": orjson.Fragment(self.call.arguments),
             "reason": self.reason,
@@ -91,7 +91,7 @@ class Approvals:
         return [decision for closed_at, decision in self._closed if closed_at >= moment]
 
     def stop(self) -> None:
-        """Once the port is closed nobody can decide, so the calls that wait, and any further ones, end in an error."""
+        """Ends the calls that wait, and any further ones, in an error. Once the port is closed nobody can decide."""
         self._is_stopping = True
         for waiting in self.waiting():
             waiting.settle("withdrawn")
@@ -149,7 +149,10 @@ async def _until_settled(step: list[Waiting]) -> None:
 
 
 async def _post(url: str, waiting: Waiting) -> None:
-    """Without the arguments, which are private. Chat services show `text`, so it holds no words of the caller's."""
+    """Posts to the webhook, without the private arguments.
+
+    Chat services show `text`, so it holds no words of the caller's.
+    """
     body = waiting.public_fields() | {"text": f"A tool call of {waiting.record.model} waits for approval in rawgate."}
     timeout = aiohttp.ClientTimeout(total=_WEBHOOK_SECONDS)
     headers = {"content-type": "application/json"}

@@ -18,7 +18,7 @@ from rawgate.guards.prefix import History, Overlap, history_of
 from rawgate.guards.prompt_hashes import HashedPrompt
 from rawgate.models.meter import Count
 from rawgate.models.model import Model
-from rawgate.pipeline.fitting import too_long
+from rawgate.pipeline.overflow import too_long
 from rawgate.prompt.prompt import Prompt
 
 _LARGE_TOOLS = 0.3  # of the window
@@ -28,7 +28,7 @@ _NEARLY_ALL = 0.85  # of the window
 
 
 class Counts:
-    """Its figures are those of the caller's prompt, however many generations the reply takes."""
+    """The token counts of one reply. They are those of the caller's prompt, however many generations it takes."""
 
     def __init__(self, prepared: Prepared, model: Model) -> None:
         self.expected = 0
@@ -42,7 +42,7 @@ class Counts:
         self._overlap: Overlap | None = None
 
     async def measure(self, prompt: Prompt, attempt: Attempt) -> Count:
-        """Raises ContextLengthExceeded."""
+        """Counts a prompt before it is sent. Raises ContextLengthExceeded if it cannot fit."""
         window = self.model.engine.window
         count = await self.model.meter.count_soon(prompt.text, len(prompt.images))
         if attempt.purpose == "first":
@@ -120,9 +120,10 @@ class Counts:
         self._prepared.lose(cause, evidence + self._whereabouts(place), remedy, place)
 
     async def _as_backend_counts(self, prompt: Prompt, attempt: Attempt, guess: Count) -> Count:
-        """Near the window a guess cannot say what room is left, and some backends do not enforce the window.
+        """Has the backend count the prompt.
 
-        The backend must read the prompt anyway, and keeps it cached. The floor stays, since it may have cut the prompt.
+        Near the window a guess cannot say what room is left, and some backends do not enforce the window. The backend
+        must read the prompt anyway, and keeps it cached. The floor stays, since it may have cut the prompt.
         """
         engine = self.model.engine
         reported = None
@@ -149,7 +150,7 @@ class Counts:
         return count
 
     def _compare_turns(self, prompt: Prompt, tokens: int, reported: int) -> Growth | None:
-        """Not where the count depends on more than the text: on images, or on what the backend had cached."""
+        """Compares the count with the last request's, unless it depends on images or on what was cached."""
         if not self._history or prompt.images or self.model.engine.omits_cached:
             return None
         hashed = self._hashed if self._hashed.text == prompt.text else HashedPrompt(prompt.text)

@@ -24,7 +24,10 @@ async def on_any_host(
     record: Record,
     can_restart: Callable[[], bool],
 ) -> T:
-    """An error may be the request's fault, so its backend is blamed only once another has served that request."""
+    """Runs the work on each backend in turn, until one succeeds.
+
+    An error may be the request's fault, so its backend is blamed only once another has served that request.
+    """
     erring: list[tuple[Upstream, GatewayError]] = []
     while True:
         upstream = route.upstream
@@ -49,7 +52,7 @@ async def on_any_host(
 
 
 async def _watched(work: Callable[[Route], Awaitable[T]], route: Route, catalog: Catalog, record: Record) -> T:
-    """A model is taken for wedged if it stalls, or if its backend has generated nothing up to the deadline."""
+    """Runs the work, and marks its model as wedged if it stalls or generates nothing up to the deadline."""
     began = time.monotonic()
     entry = route.entry
     has_stalled = False

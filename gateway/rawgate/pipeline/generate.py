@@ -20,9 +20,9 @@ from rawgate.guards.repetition import Repetition
 from rawgate.models.meter import Count
 from rawgate.models.model import Model
 from rawgate.pipeline.budget import Budget
-from rawgate.pipeline.fitting import too_long
 from rawgate.pipeline.logprobs import TokenTrail
 from rawgate.pipeline.outlet import Outlet
+from rawgate.pipeline.overflow import too_long
 from rawgate.pipeline.read import Reader, reader_for
 from rawgate.pipeline.stall import watching
 from rawgate.prompt.prompt import Prompt
@@ -59,7 +59,7 @@ async def generate(
 async def _draft(
     prompt: Prompt, attempt: Attempt, prepared: Prepared, model: Model, budget: Budget, outlet: Outlet
 ) -> Draft:
-    """One reader, and more than one generation only where a limit of our own making cut the first."""
+    """Generates and reads one draft. It takes a further generation only where a limit of ours cut the first."""
     engine = model.engine
     count = await budget.counts.measure(prompt, attempt)
     taken = count.tokens if count.tokens < engine.window else count.at_least  # a guess may be too high
@@ -103,7 +103,7 @@ async def _draft(
 
 
 def _weighed(draft: Draft, pieces: list[Piece], prepared: Prepared) -> Draft:
-    """With the model's confidence, if the draft begins with a call."""
+    """Adds the model's confidence to a draft that begins with a call."""
     if not draft.calls or not draft.begins_with_call:
         return draft
     confidence = confidence_in_call(prepared.family, pieces, draft.calls[0].raw, bool(draft.reasoning))
@@ -133,7 +133,7 @@ def _has_default_limit(prepared: Prepared) -> bool:
 
 
 def _after_checkpoint(end: End, checkpoint: End | None) -> End:
-    """What was read for the checkpoint does not count as cached, since the caller waited for it."""
+    """Adds a checkpoint's cost to the end's figures. What it read is not cached, since the caller waited for it."""
     if checkpoint is None:
         return end
     cached = end.cached_tokens
@@ -227,7 +227,7 @@ class _Generation:
         )
 
     async def _stream(self) -> End | None:
-        """None if we hung up."""
+        """Passes the backend's output to the reader. Gives its last event, or None if we hung up first."""
         model = self._model
         keep_alive = self._attempt.request.keep_alive
         logprobs = self._attempt.request.logprobs
@@ -276,7 +276,7 @@ class _Generation:
         scored += [(piece or "", tokens or ()) for piece, tokens in zip_longest(chunk.pieces, chunk.logprobs)]
 
     async def _take_each(self, chunk: Chunk, trail: TokenTrail) -> None:
-        """Piece by piece, so that words which go out are the last that the trail has."""
+        """Takes a chunk piece by piece, so that words go out with their own logprobs."""
         self._has_logprobs = self._has_logprobs or any(chunk.logprobs)
         if chunk.text and not self._has_logprobs:
             raise InvalidRequest(f"The backend of `{self._model.name}` gives no `logprobs`. Leave it out.", "logprobs")
@@ -308,7 +308,7 @@ class _Generation:
         await self._reader.read(text, chunk.tokens)
 
     def _within_limit(self, chunk: Chunk) -> Chunk:
-        """Some backends ignore the limit. Empty pieces do not count, since a server may send them to keep alive."""
+        """Cuts a chunk at the token limit, which some backends ignore. Empty pieces only keep a connection alive."""
         left = self._limit - self._pieces
         self._pieces += len(chunk.pieces) - chunk.pieces.count("")
         if self._pieces <= self._limit:

@@ -47,12 +47,12 @@ class Outlet:
         await self._emit(self.begun.add(key, value))
 
     async def retract(self) -> None:
-        """Only while nothing has been seen."""
+        """Takes back what was said. The caller must not have seen any of it."""
         self._said.clear()
         await self._emit(Retract())
 
     async def finish(self, calls: Sequence[Call], finish: Finish) -> None:
-        """A call that has begun must fit the first of `calls`."""
+        """Sends the calls and the end. A call that has begun must fit the first of `calls`."""
         if self.trail:
             calls = [structs.replace(call, logprobs=self.trail.take(call.raw)) for call in calls]
         if self.begun:

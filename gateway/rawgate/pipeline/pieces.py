@@ -6,25 +6,28 @@ from rawgate.attempts.base import Prepared
 from rawgate.guards.doubts import doubt_of
 from rawgate.parsing.parser import Parser
 from rawgate.pipeline.outlet import Outlet
-from rawgate.pipeline.preview import Growth, Preview
+from rawgate.pipeline.preview import Additions, Preview
 from rawgate.prompt.escaping import Escapes
 
 
 class Pieces:
-    """Only values that need no mending go out early. The others follow in the piece that completes the call."""
+    """Streams the values of a call that need no mending. The others follow in the piece that completes it."""
 
     def __init__(self, prepared: Prepared, escapes: Escapes, stripped: frozenset[str], outlet: Outlet) -> None:
         self._prepared = prepared
         self._escapes = escapes
         self._outlet = outlet
         self._preview = Preview(prepared.family, prepared.request.tools, stripped)
-        self._waiting: Growth = []
+        self._waiting: Additions = []
         self._sound: dict[str, bool] = {}
         self._start: int | None = None
         self._position = 0
 
     async def follow(self, parser: Parser) -> None:
-        """After each chunk. The parser says where the call is, so that one which is only quoted is never begun."""
+        """Sends what the last chunk added to the call.
+
+        The parser says where that is, so a quoted call is never begun.
+        """
         start = parser.call_start
         if start is None:
             return
@@ -45,12 +48,12 @@ class Pieces:
         self._sound.clear()
 
     async def _read(self, text: str) -> None:
-        growth = self._preview.feed(text)
+        additions = self._preview.feed(text)
         name = self._preview.call.name
-        if not growth or name not in self._prepared.early:
+        if not additions or name not in self._prepared.early:
             return
-        self._waiting += [(key, value) for key, value in growth if self._is_sound(key, value)]
-        open_key, grown = growth[-1]
+        self._waiting += [(key, value) for key, value in additions if self._is_sound(key, value)]
+        open_key, grown = additions[-1]
         if not grown or not self._sound[open_key]:
             return  # a call with no long string is soon whole, and can then be mended freely
         if not self._outlet.begun and self._is_in_doubt():

@@ -52,7 +52,7 @@ async def lift_greedy(prepared: Prepared, model: Model) -> Prepared:
 
 
 async def _will_think(prepared: Prepared, model: Model) -> bool:
-    """Reads it from the prompt, since a template may not ask for thoughts on every turn that wants them."""
+    """Whether the prompt opens a thought. A template may not do so on every turn that asks for one."""
     request = prepared.request
     family = prepared.family
     if request.raw_prompt is not None or not is_thinking(family, request) or is_told_not_to_think(family, request):
@@ -84,7 +84,10 @@ def limit_steps(request: Request, entry: ModelConfig, record: Record) -> Request
 
 
 def early_tools(request: Request, entry: ModelConfig, allowed: tuple[str, ...]) -> frozenset[str]:
-    """Not those that a guard may yet hold back, since what has begun cannot be withdrawn."""
+    """The tools whose calls may be streamed.
+
+    Those that a guard may hold are not, since a begun call cannot be withdrawn.
+    """
     if not entry.stream_calls or not request.takes_pieces:
         return frozenset()
     if entry.min_call_probability and request.messages[-1].role != "tool":

@@ -38,7 +38,7 @@ _HEADER = re.compile(r"\s*(x-anthropic-billing-header):(?: \w+=[^;\s]*;)+(?: *\r
 
 
 async def prepare_for_window(request: Request, model: Model, record: Record) -> Prepared:
-    """With tool search, where the entry wants it for this window."""
+    """Prepares a request, and adds tool search where the entry wants it for this window."""
 
     def work() -> Prepared:
         prepared = prepare(request, model, record)
@@ -92,7 +92,7 @@ def complete(
     record: Record,
     constraints: Constraints = "none",
 ) -> Prepared:
-    """The part that needs no running model."""
+    """Applies the settings and checks that need no running model."""
     sent = request.messages
     # A setting comes from the request, else the config, else the user's Modelfile, else the family.
     sampling = request.sampling.over(entry.sampling.over(card.sampling.over(family.sampling)))
@@ -142,7 +142,7 @@ def _tuned(entry: ModelConfig, tuning: Tuning | None) -> ModelConfig:
 
 
 def with_examples(prepared: Prepared, examples: Examples | None, window: int) -> Prepared:
-    """A request's own examples take the place of the entry's."""
+    """Adds the nearest examples to the messages. A request's own examples take the place of the entry's."""
     request = prepared.request
     if request.tuning and request.tuning.examples is not None:
         examples = Examples(request.tuning.examples)
@@ -196,7 +196,7 @@ def _completed_gap(request: Request, family: Family) -> Request:
 
 
 def _note_odd_results(sent: tuple[Message, ...], normalised: tuple[Message, ...], record: Record) -> None:
-    """Either may be all that a proxy left of a step, but sound agents send them too."""
+    """Notes results that have no call or no content. A proxy may have dropped the rest of the step."""
     orphans = _count(normalised, "user") - _count(sent, "user")
     if orphans > 0:
         record.notices["result_without_call"] = f"{orphans} results answer no call, and are shown as user messages"
@@ -254,7 +254,7 @@ def _erases_reasoning_end(model: Model) -> bool:
 
 
 def _without_header(messages: list[Message], record: Record) -> list[Message]:
-    """Claude Code opens its system text with a line that differs in every request, and so defeats the prefix cache."""
+    """Removes Claude Code's billing line. It differs in every request, and so defeats the prefix cache."""
     if not messages or messages[0].role != "system" or not messages[0].parts:
         return messages
     first, *rest = messages[0].parts
@@ -281,7 +281,7 @@ def _require_readable_calls(model: Model) -> None:
 
 
 def _remedy(model: Model) -> str:
-    """For markers that the backend erases."""
+    """What the user can do about markers that the backend erases."""
     if model.card.weights_format != "gguf":
         return "serve the model with llama-server, vLLM or SGLang, which can be told to keep them"
     parsers = model.family.ollama_parsers
@@ -295,7 +295,7 @@ def _remedy(model: Model) -> str:
 
 
 def _with_modelfile(messages: tuple[Message, ...], card: Card) -> tuple[Message, ...]:
-    """Raw mode skips a Modelfile's SYSTEM and MESSAGE lines."""
+    """Adds a Modelfile's SYSTEM and MESSAGE lines, which Ollama skips in raw mode."""
     if not card.system and not card.examples:
         return messages
     leading = messages[:1] if messages and messages[0].role == "system" else ()

@@ -22,7 +22,7 @@ _SHARE = 20  # a step is this fraction of the call so far
 _HELD = 48  # characters of the open string, which may yet turn out to be a garbled closing tag
 _OPEN_ESCAPE = re.compile(r"(?:\\\w{0,9})+\Z")
 
-Growth = list[tuple[str, Any]]  # keys, each with more of its string or with its whole value
+Additions = list[tuple[str, Any]]  # keys, each with more of its string or with its whole value
 
 
 class Preview:
@@ -45,7 +45,7 @@ class Preview:
         self._length = 0
         self._keep("")
 
-    def feed(self, text: str) -> Growth:
+    def feed(self, text: str) -> Additions:
         self._pending.append(text)
         self._size += len(text)
         if self._size < self._due:
@@ -57,14 +57,14 @@ class Preview:
             self._due = self._size + max(_STEP // 4, self._size // 4)
             return []
         call, key = read
-        growth = self._growth(call.arguments, key)
+        additions = self._growth(call.arguments, key)
         if key != self._open:
             self._head += segment
             self._open = key
             self.call = call
         self._length += len(segment)
         self._keep(pending[len(segment) :])
-        return growth
+        return additions
 
     def _keep(self, text: str) -> None:
         self._pending = [text]
@@ -72,7 +72,7 @@ class Preview:
         self._due = len(text) + max(_STEP, min(self._length // _SHARE, _LONGEST_STEP))
 
     def _without_loose_end(self, text: str) -> str:
-        """Half a closing tag or half an escape would be read as characters of the string."""
+        """Cuts off half a closing tag or half an escape, which would be read as characters of the string."""
         text, _ = self._closers.split(text)
         escape = _OPEN_ESCAPE.search(text, max(len(text) - _STEP, 0))
         if escape:
@@ -104,21 +104,24 @@ class Preview:
         return [ending.replace("</key>", f"</{key}>", 1) for ending in self._endings]
 
     def _is_open_string(self, value: Any) -> bool:
-        """Between tags, a short one may be a number, and one that holds its closing tag may have ended there."""
+        """Whether the value is a string that is still being written.
+
+        Between tags, a short one may be a number, and one that holds its closing tag may have ended there.
+        """
         if not isinstance(value, str) or len(value) < _STEP:
             return False
         return value.endswith(_HERE) and not any(tag in value for tag in self._tags)
 
-    def _growth(self, arguments: Json, open_key: str) -> Growth:
-        growth: Growth = []
+    def _growth(self, arguments: Json, open_key: str) -> Additions:
+        additions: Additions = []
         for key, value in arguments.items():
             if key == self._open:
-                growth.append((key, self._held + str(value)[len(self.call.arguments[key]) :]))
+                additions.append((key, self._held + str(value)[len(self.call.arguments[key]) :]))
             elif key not in self.call.arguments:
-                growth.append((key, value))
-        _, text = growth.pop()
+                additions.append((key, value))
+        _, text = additions.pop()
         self._held = text[-_HELD:]
-        return [*growth, (open_key, text[:-_HELD])]
+        return [*additions, (open_key, text[:-_HELD])]
 
 
 def _endings(family: Syntax, stripped: frozenset[str]) -> list[str]:

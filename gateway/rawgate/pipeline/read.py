@@ -37,11 +37,11 @@ class Reader(ABC):
 
     @abstractmethod
     async def close(self, ended: Ended) -> Draft:
-        """`ended` is how the backend's output ended. The reader's own reason counts for more."""
+        """Gives the draft. `ended` is how the backend's output ended. The reader's own reason counts for more."""
 
 
 def reader_for(prompt: Prompt, attempt: Attempt, prepared: Prepared, model: Model, room: int, outlet: Outlet) -> Reader:
-    """`room` is what the prompt leaves of the window."""
+    """Picks the reader for an attempt's output. `room` is what the prompt leaves of the window."""
     if attempt.schema is not None:
         return _JsonReader(prompt)
     if attempt.request.raw_prompt is not None:
@@ -61,7 +61,7 @@ def _reasoning_budget(attempt: Attempt, prepared: Prepared, room: int) -> float:
 
 
 class _JsonReader(Reader):
-    """No parser reads constrained JSON: a marker inside one of its strings is text."""
+    """Collects constrained JSON. No parser reads it, since a marker inside one of its strings is text."""
 
     def __init__(self, prompt: Prompt) -> None:
         self._escapes = prompt.escapes
@@ -238,7 +238,10 @@ class _TurnReader(Reader):
                 await self._outlet.think(text)
 
     async def _say(self, text: str) -> None:
-        """Words after a call wait for the review, since they may take it back or make up its result."""
+        """Keeps text, and sends it unless it follows a call.
+
+        Such words may take the call back or make up its result.
+        """
         self._text.append(text)
         if self._flow == "all" and not self._calls:
             await self._outlet.say(self._holdback.feed(text))

@@ -20,7 +20,7 @@ from rawgate.core.request import Message, Request, ToolChoice
 from rawgate.core.texts import shared_length
 from rawgate.models.model import Model
 from rawgate.models.routing import Route
-from rawgate.pipeline.fitting import fit
+from rawgate.pipeline.overflow import fit
 from rawgate.pipeline.prepare import prepare_for_window
 from rawgate.pipeline.render import render_for
 
@@ -43,7 +43,7 @@ class EndedTurn:
 class ReadAhead:
     count: Callable[[str, int], None]  # is given a model's name, and tokens that were read for it
 
-    def plan(self, turn: EndedTurn, route: Route, model: Model) -> None:
+    def schedule(self, turn: EndedTurn, route: Route, model: Model) -> None:
         request = turn.request
         is_chat = request.raw_prompt is None and not request.unfinished and not request.only_warms
         has_cache = bool(model.engine.cache_remedy) and not model.card.remote
@@ -110,7 +110,7 @@ async def _prefix_after(turn: EndedTurn, answer: Message, model: Model) -> str:
 
 
 def _end_of_piece(text: str, place: int) -> int:
-    """Before the next space, where tokens seldom join."""
+    """Where to cut the text: before the next space, where tokens seldom join."""
     space = text.find(" ", place, place + _LEAST)
     end = place if space < 0 else space
     return len(text) if len(text) - end < _LEAST else end

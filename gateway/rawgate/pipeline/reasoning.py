@@ -18,7 +18,7 @@ Owner = tuple[str, str]  # the name of the caller's key, and the model
 
 
 class ReasoningStore:
-    """By owner and call id. What was used longest ago goes first, and the model then only sees less."""
+    """Keeps reasoning by owner and call id. The least recently used goes first, and the model then only sees less."""
 
     def __init__(self, room: int = _ROOM) -> None:
         self._room = room

@@ -85,7 +85,10 @@ def _raw(prompt: Prompt, request: Request, family: Family) -> Prompt:
 
 
 def _continued(prompt: Prompt, unfinished: Message, family: Family) -> Prompt:
-    """It is escaped like any assistant message, so a caller may begin with the model's own markers."""
+    """Ends the prompt with the caller's unfinished reply.
+
+    It is escaped like any assistant message, so a caller may begin with the model's own markers.
+    """
     [start] = prompt.escaper.escape(Request(model="", messages=(unfinished,)), prompt.escapes).messages
     return prompt.framed(before_answer(family, after_reasoning(family, prompt.text, start.reasoning)) + start.text)
 

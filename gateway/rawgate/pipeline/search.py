@@ -61,7 +61,7 @@ def _searchable(prepared: Prepared) -> list[Tool]:
 
 
 def _loading(message: Message, names: Sequence[str], hidden: dict[str, Tool]) -> Message:
-    """With the definitions of those that are still hidden, which then no longer are."""
+    """Adds the definitions of those of these tools that are still hidden."""
     definitions = [Definition.of(hidden.pop(name)) for name in names if name in hidden]
     if not definitions:
         return message

@@ -12,7 +12,7 @@ _SLOWEST_PREFILL = 20  # tokens a second
 
 
 class Watch:
-    """One timer that looks now and then, since a new timer for every token would cost more than the token."""
+    """Times the backend's silence with one timer, since a new timer for every token would cost more than the token."""
 
     def __init__(self, timeout: asyncio.Timeout, first: float, later: float) -> None:
         self._loop, self._timeout, self._later = asyncio.get_running_loop(), timeout, later
@@ -21,7 +21,7 @@ class Watch:
         self._timer = self._loop.call_later(later, self._look)
 
     def pause(self) -> None:
-        """Time spent waiting for a slow client is not the backend's silence."""
+        """Stops the clock. Time spent waiting for a slow client is not the backend's silence."""
         self._since = None
 
     def resume(self) -> None:

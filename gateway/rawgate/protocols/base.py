@@ -64,7 +64,7 @@ class Described(Struct, kw_only=True):
 
     @property
     def about(self) -> str:
-        """Templates show only a description, so it takes in the rest."""
+        """The description, with the tool's other fields in it, since templates show nothing else."""
         lines = [self.description] if self.description else []
         lines += [f"Example input: {model_json.dumps(example)}" for example in self.input_examples or ()]
         if self.output_schema:
@@ -121,7 +121,10 @@ def read_body(data: bytes) -> Json:
 
 
 def typed(value: Any, kind: type[T], at: str = "", paths: dict[str, str] | None = None) -> T:
-    """`paths` says where the caller had put the fields that were moved, so that an error can name that place."""
+    """Converts a value, or refuses it with its place.
+
+    `paths` says where the caller had put the fields that were moved, so that an error can name that place.
+    """
     try:
         return msgspec.convert(value, kind)
     except msgspec.ValidationError as error:
@@ -183,7 +186,10 @@ def continued(request: Request) -> Request:
 
 
 def past_arguments(value: Any) -> Json | str:
-    """Clients replay broken calls verbatim, so what is no JSON object stays text."""
+    """Decodes the arguments of a past call.
+
+    Clients replay broken calls verbatim, so what is no JSON object stays text.
+    """
     if isinstance(value, dict) or value is None:
         return value or {}
     if not isinstance(value, str):
@@ -226,5 +232,5 @@ def stop_words(value: str | list[str] | None) -> tuple[str, ...]:
 
 
 def seed32(seed: int | None) -> int | None:
-    """Backends take 32 bits, and read -1 as no seed."""
+    """The seed as backends take it: 32 bits, with -1 for none."""
     return None if seed is None or seed == -1 else seed % _INT32

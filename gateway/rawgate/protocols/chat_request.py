@@ -147,7 +147,7 @@ def decode(body: Body) -> Request:
 
 
 def _is_custom(tool: Json) -> bool:
-    """Anthropic has the same word for a tool with a schema."""
+    """Whether this is OpenAI's free-text tool. Anthropic has the same word for a tool with a schema."""
     return tool.get("type") == "custom" and "input_schema" not in tool
 
 
@@ -161,7 +161,7 @@ def _tool(given: Json, at: str) -> Tool:
 
 
 def _require_name(given: Json, kind: str, at: str) -> None:
-    """Other APIs put the name and the rest beside `type`, and not under it."""
+    """Refuses a tool or a call with no name. Other APIs put the name and the rest beside `type`, and not under it."""
     if "name" in given:
         return
     if given.get(kind) is None:

@@ -158,7 +158,7 @@ def _ending(finish: Finish) -> Json:
 
 
 def _counts(usage: Usage) -> Json:
-    """Clients add up the three input counts to learn how full the window is."""
+    """The usage fields. Clients add up the three input counts to learn how full the window is."""
     cached = min(usage.cached_tokens, usage.prompt_tokens)
     return {
         "input_tokens": usage.prompt_tokens - cached,

@@ -173,7 +173,7 @@ class _Reader:
         return Message("user", tuple(parts))
 
     def _turns(self, message: _Message, blocks: _Blocks) -> Iterator[Message]:
-        """Tool results are messages of their own, ahead of whatever else the user says."""
+        """Splits a message. Tool results are messages of their own, ahead of whatever else the user says."""
         parts: list[Part] = []
         thoughts = []
         calls = []

@@ -19,7 +19,7 @@ class Declared(Described, kw_only=True):
 
     @property
     def is_hosted(self) -> bool:
-        """Anthropic's own tools come without a schema, whoever runs them."""
+        """Whether this is one of Anthropic's own tools, which come without a schema."""
         return self.type not in (None, "custom", "function") and self.input_schema is None
 
 

@@ -28,7 +28,7 @@ class Offer:
         self.define(tool, listed=not hidden)
 
     def define(self, tool: Tool, *, listed: bool) -> None:
-        """It replaces an earlier tool of that name."""
+        """Adds a tool, in the place of an earlier one of that name."""
         self._known[tool.name] = tool
         self._showings[tool.name] = 0
         if listed:

@@ -17,7 +17,7 @@ from rawgate.protocols.ollama_request import decode_chat, decode_generate, is_lo
 
 
 def error_body(error: GatewayError) -> Json:
-    """Ollama's clients read `error` as a string, and ignore what stands beside it."""
+    """An error in Ollama's shape. Its clients read `error` as a string, and ignore what stands beside it."""
     return {"error": error.message, "code": error.code}
 
 

@@ -68,7 +68,7 @@ def _refuse_beside(fields: _Generate, given: str, *others: str) -> None:
 
 
 def is_load(request: Request) -> bool:
-    """With nothing to answer, a request asks Ollama to load or unload the model."""
+    """Whether the request has nothing to answer, and so asks Ollama to load or unload the model."""
     return not request.messages and not request.unfinished and request.raw_prompt is None
 
 
@@ -82,7 +82,7 @@ def _request(fields: _Chat | _Generate) -> Request:
 
 
 def _with_whole_numbers(body: Json) -> Json:
-    """Ollama reads every option as a float, so 4096.0 is a window."""
+    """Turns 4096.0 into 4096, since Ollama reads every option as a float."""
     options = body.get("options")
     if not isinstance(options, dict):
         return body

@@ -43,7 +43,10 @@ class Entry:
 
 
 class ResponseStore:
-    """When room is needed, the owner who holds the most loses what has gone unused for longest."""
+    """Keeps responses in memory.
+
+    When room is needed, the owner who holds the most loses what has gone unused for longest.
+    """
 
     def __init__(self, clock: Callable[[], float] = time.monotonic) -> None:
         self.room = 0
@@ -56,14 +59,14 @@ class ResponseStore:
         self._lock = threading.Lock()  # large requests are decoded in threads
 
     def bound(self, room: int, seconds: float) -> None:
-        """With no room, nothing is kept."""
+        """Sets the limits. With no room, nothing is kept."""
         with self._lock:
             self.room = room
             self.seconds = seconds
             self._evict()
 
     def put(self, key: _Key, data: bytes, before: Entry | None = None) -> None:
-        """Each key is put once."""
+        """Stores an entry under a new key."""
         owner, name = key
         with self._lock:
             self._entries[key] = Entry(data, before, self._clock())
@@ -142,7 +145,7 @@ class Shelf:
         return msgspec.json.decode(self._recall(entry.data), type=Json)
 
     def keep(self, response_id: str, given: list[Json], output: list[Json]) -> bool:
-        """False for a conversation that is too large. `given` begins with the conversation that was recalled."""
+        """Stores a conversation, or gives False if it is too large. `given` begins with the one that was recalled."""
         # Copied, because orjson's bytes keep a buffer of 4 KB or ten times their length.
         items = [bytes(memoryview(wire.write(item))) for item in output]
         added = jsontext.encode([*given[self._previous_items :], *map(msgspec.Raw, items)])

@@ -226,7 +226,7 @@ class Responses(Exchange):
 
 
 def _echo(body: Body, tool_choice: object) -> Json:
-    """Strictly typed clients need every one of these fields, with the API's defaults for those not given."""
+    """The request's settings, which a response repeats. Strictly typed clients need each, with the API's defaults."""
     wanted = body.text_format
     given = body.sampling().given()
     shape: Json = {"type": wanted.type}

@@ -76,7 +76,7 @@ class _Update(Struct):
 
 
 def pack(reasoning: str) -> str:
-    """As an `encrypted_content`. It hides nothing: the same reply holds the text."""
+    """Encodes reasoning as an `encrypted_content`. It hides nothing: the same reply holds the text."""
     return _PACKED + base64.b64encode(reasoning.encode()).decode()
 
 
@@ -85,7 +85,7 @@ def is_unfinished(item: Json) -> bool:
 
 
 def read_history(items: list[tuple[str, Json]], tools: Toolbox) -> list[Message]:
-    """Each item comes with its place in the request. The toolbox follows what they load and remove."""
+    """Reads the items, each with its place in the request. The toolbox follows what they load and remove."""
     messages: list[Message] = []
     has_replied = False
     was_unfinished = False

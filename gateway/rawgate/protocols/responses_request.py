@@ -64,7 +64,7 @@ def read(body: Json) -> Body:
 
 
 def whole_input(body: Body, shelf: Shelf) -> Items:
-    """With what was stored in place of each reference."""
+    """The input, with what was stored in place of each reference."""
     items: Items = []
     if body.previous_response_id:
         items += [("previous_response_id", item) for item in shelf.conversation(body.previous_response_id)]

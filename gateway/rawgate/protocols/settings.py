@@ -68,7 +68,7 @@ class SamplingFields(_Samplers, kw_only=True):
         )
 
     def request(self) -> Request:
-        """With these settings, and nothing to answer yet."""
+        """A request with these settings, and no messages yet."""
         return Request(
             model=self.model,
             messages=(),
@@ -128,7 +128,7 @@ class _CacheOptions(Struct):
 
 
 class Settings(SamplingFields, kw_only=True):
-    """Those of a request that is rendered with a chat template."""
+    """The settings of a request that is rendered with a chat template."""
 
     parallel_tool_calls: bool | None = None
     response_format: _Format | None = None
@@ -200,12 +200,12 @@ class Settings(SamplingFields, kw_only=True):
 
 
 def read_settings(body: Json, kind: type[B]) -> B:
-    """Clients that were told to add an `extra_body` sometimes send it under that key."""
+    """Decodes a request's fields, also those that a client has put under the key `extra_body`."""
     return fields.read("request", body, kind, inner=("options", "extra_body"))
 
 
 def limited(request: Request, max_tokens: int | None) -> Request:
-    """Backends read a limit of 0 as none, so a request that only warms the cache gets 1."""
+    """Sets the token limit. Backends read a limit of 0 as none, so a request that only warms the cache gets 1."""
     only_warms = request.only_warms or max_tokens == 0
     return structs.replace(request, max_tokens=1 if only_warms else max_tokens, only_warms=only_warms)
 

@@ -47,7 +47,7 @@ class Caller:
 
     @property
     def may_review(self) -> bool:
-        """Agents call with a plain key or with none, so neither opens other people's conversations."""
+        """Whether this caller may read others' conversations. An agent's plain key, or none, is not enough."""
         return self.role in ("operator", "approver")
 
     def objection(self, requester: frozenset[str | bytes]) -> str:
@@ -111,7 +111,10 @@ class Access:
         return replace(owners[0] if owners else Caller(), identity=identity)
 
     def _check_source(self, authority: str, origin: bytes | None) -> None:
-        """With no key, a web page could reach a loopback gateway, directly or by rebinding its own name."""
+        """Refuses a foreign host or origin.
+
+        With no key, a web page could reach a loopback gateway, directly or by rebinding its own name.
+        """
         host = _host(authority)
         if not (_is_address(host) or _among(host, (*_USUAL_HOSTS, *self._named))):
             raise Forbidden(f"The host `{host[:100]}` is not allowed. Add it to `allowed_hosts`, or set `api_keys`.")

@@ -61,7 +61,7 @@ def tracing(config: Config) -> Tracing | None:
 
 
 class _Edition:
-    """All that one config gave."""
+    """The models and routes of one config."""
 
     def __init__(self, catalog: Catalog, services: Services) -> None:
         self.catalog = catalog
@@ -129,7 +129,7 @@ class Gateway:
             await self._retire(old)
 
     def _reloadable(self, config: Config) -> Config:
-        """With the settings that only a restart changes as they were, so that none is half applied."""
+        """The new config, with the old values of the settings that only a restart changes."""
         fixed = {key: getattr(self._first, key) for key in _FIXED_AT_START}
         for key, value in fixed.items():
             if getattr(config, key) != value:
@@ -159,6 +159,6 @@ class Gateway:
 
 
 def _free_cycles() -> None:
-    """An edition is full of cycles and may hold tokenizers, and a full collection seldom comes by itself."""
+    """Frees a retired edition. It has cycles and may hold tokenizers, and a full collection is rare."""
     gc.collect()
     heap.release()

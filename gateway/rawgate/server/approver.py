@@ -19,7 +19,7 @@ class Approver:
         self._shown: set[str] = set()
 
     def secret(self, config: Config) -> str | None:
-        """None where the config names an approver of its own."""
+        """The secret of the approver's link, or None where the config names an approver of its own."""
         return None if _names_approver(config) else self._secret
 
     def show_link(self, config: Config, url: str) -> None:

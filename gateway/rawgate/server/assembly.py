@@ -32,7 +32,7 @@ def assemble(catalog: Catalog, services: Services) -> ASGIApp:
     shapes = {path: endpoint.error_body for path, endpoint in endpoints.items()}
 
     def error_body(path: str, error: GatewayError) -> Json:
-        """In the shape of the API that the path belongs to."""
+        """The error in the shape of the API that the path belongs to."""
         return shapes.get("/api/chat" if path.startswith("/api/") else path, Exchange.error_body)(error)
 
     async def error_reply(request: Request, error: Exception) -> JsonReply:
@@ -49,7 +49,7 @@ def assemble(catalog: Catalog, services: Services) -> ASGIApp:
     others = Starlette(routes=routes, exception_handlers=handlers)
 
     def dispatch(scope: Scope, receive: Receive, send: Send) -> Awaitable[None]:
-        """Generating routes handle their own errors, so no token need pass through Starlette's wrappers."""
+        """Sends generating routes past Starlette, whose wrappers would cost time for every token."""
         app = endpoints.get(scope["path"], others) if scope.get("method") == "POST" else others
         return app(scope, receive, send)
 

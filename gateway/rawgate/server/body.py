@@ -24,7 +24,7 @@ class Bodies:
 
     @contextmanager
     def room(self) -> Iterator["Body"]:
-        """For one request, until it ends: what is made from a body lives as long."""
+        """Counts one request's body until the request ends, since what is made from the body lives as long."""
         body = Body(self)
         try:
             yield body

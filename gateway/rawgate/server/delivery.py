@@ -56,7 +56,7 @@ def as_gateway_error(fault: Exception) -> GatewayError:
 
 @asynccontextmanager
 async def while_connected(receive: Receive, seconds: float) -> AsyncIterator[None]:
-    """Raises TimeoutError when the client leaves, or after `seconds`."""
+    """Stops its block with a TimeoutError when the client leaves, or after `seconds`."""
 
     async def watch() -> None:
         await receive()

@@ -95,7 +95,7 @@ class Endpoint(ABC, Generic[A]):
     async def _serve(
         self, exchange: A, size: int, caller: Caller, record: Record, receive: Receive, send: Send
     ) -> None:
-        """It raises an error only while the status line has not gone out."""
+        """Answers a decoded request. It raises an error only while the status line has not gone out."""
 
     async def _refuse(self, error: GatewayError, record: Record, send: Send) -> None:
         record.note_error(error)
@@ -130,7 +130,7 @@ class Endpoint(ABC, Generic[A]):
     async def _run(
         self, work: Callable[[Route], Awaitable[T]], route: Route, record: Record, can_restart: Callable[[], bool]
     ) -> T:
-        """On the first backend of the route that does not fail."""
+        """Runs the work under the request's deadline, on the first backend of the route that does not fail."""
         async with deadline(route.entry, record.started, record):
             return await on_any_host(work, route, self._catalog, record, can_restart)
 

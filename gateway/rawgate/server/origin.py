@@ -39,7 +39,7 @@ def note_body(record: Record, body: Json) -> None:
 
 
 def derived_conversation(request: Request, key: str) -> str:
-    """From the first user message. The system text is left out, since agents put the time in it."""
+    """An id made from the first user message. The system text is left out, since agents put the time in it."""
     opening = next((message.text for message in request.messages if message.role == "user"), None)
     if opening is None:
         return _digest(f"{key} {(request.raw_prompt or '')[:_ENDS]}")
@@ -47,7 +47,7 @@ def derived_conversation(request: Request, key: str) -> str:
 
 
 def _as_id(given: str) -> str:
-    """It goes on in a header."""
+    """The caller's id, or its digest if it could not stand in a header."""
     return given if _PLAIN.fullmatch(given) else _digest(given)
 
 

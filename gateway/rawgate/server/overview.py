@@ -38,7 +38,7 @@ async def _report_models(catalog: Catalog, telemetry: Telemetry) -> None:
 
 
 async def _report_backend(name: str, config: BackendConfig) -> bool:
-    """On a connection of its own, so that no request inherits the fault of a backend that starts a moment later."""
+    """Reports a backend's state at the start. It has its own connection, so that no request inherits an early fault."""
     async with aclosing(Upstream(name, config)) as upstream:
         state = await upstream.state()
     if state == "ok":

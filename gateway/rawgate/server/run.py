@@ -54,7 +54,7 @@ def serve(
 
 
 def check(config: Config) -> None:
-    """Raises what `serve` would, except for a port that is taken: the gateway that is to reload holds it."""
+    """Checks a config as `serve` would. The port may be taken, by the gateway that is to reload."""
     start_logging()
     if config.audit_log and config.audit_log.path:
         check_writable(Path(config.audit_log.path))
@@ -98,7 +98,7 @@ class _Embedded(_Server):
 
 
 def _allow_open_files() -> None:
-    """Each request takes two sockets, and macOS allows a process only 256 files until it asks for more."""
+    """Raises the limit on open files. Each request takes two, and macOS allows only 256 by default."""
     if sys.platform == "win32":
         return
     import resource

@@ -153,7 +153,7 @@ class Matcher:
                     holes[token.name] = yield from self._hole(token.name, _literal_at(tokens, index + 1), erased)
                     taken = bool(holes[token.name]) or token.name == "header"
                     if not taken:
-                        self._note_starvation("")
+                        self._note_end_of_input("")
             if not taken:
                 return None
         return holes
@@ -161,10 +161,10 @@ class Matcher:
     def _literal(self, token: str) -> Read[bool]:
         taken = yield from self.cursor.take(token)
         if not taken:
-            self._note_starvation(token)
+            self._note_end_of_input(token)
         return taken
 
-    def _note_starvation(self, wanted: str) -> None:
+    def _note_end_of_input(self, wanted: str) -> None:
         if self.cursor.closed:
             at = self.cursor.position
             self.needs_input |= (wanted or "\0").startswith(self.cursor.slice(at, at + len(wanted) + 1))

@@ -25,7 +25,7 @@ class Nesting:
         self._cursor = match.cursor
         self._tags = tags
         self._tail = tail
-        self._owed = pending_calls
+        self._missing_keys = pending_calls
         self._take_key = take_key
         self._depth = 1
         self._shown_calls = 0
@@ -57,7 +57,7 @@ class Nesting:
     def _leave_pair(self) -> Read[None]:
         self._depth -= 1
         key = yield from self._next_key()
-        if self._depth == 1 and key is not None and key in self._owed:
+        if self._depth == 1 and key is not None and key in self._missing_keys:
             self._passed.add(key)
 
     def _other_tag(self) -> Read[bool]:

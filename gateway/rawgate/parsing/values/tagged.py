@@ -79,7 +79,7 @@ class TaggedReader:
         stems = [token.strip("</>") for token in written if isinstance(token, str) and is_tag(token)]
         if lacks_markers and any(stem in key or stem in text for stem in stems):
             raise Unreadable(f"the tags around `{key[:60]}` are out of order")
-        if not self._nests and self._endings.holds_garbled_pair(text, self._owed(key)):
+        if not self._nests and self._endings.holds_garbled_pair(text, self._missing_keys(key)):
             raise Unreadable(f"the opening tag after `{key[:60]}` cannot be read")
         undeclared = self._declared.properties and key not in self._declared.properties
         if undeclared and self._arguments and self._closer and self._closer in text:
@@ -124,7 +124,7 @@ class TaggedReader:
         end = cursor.position
         cursor.seek(start)
         found = yield from self._match.longest([form.head for form in self._pairs.slipped])
-        if found and cursor.position > end and found[1]["key"] in self._owed():
+        if found and cursor.position > end and found[1]["key"] in self._missing_keys():
             return self._pairs.slipped[found[0]], found[1]
         cursor.seek(end)
         return pair
@@ -134,7 +134,7 @@ class TaggedReader:
         strays = yield from self._take_strays(self._tails)
         if strays:
             pair = yield from self._pair_head()
-            if pair and pair[1]["key"] in self._owed():
+            if pair and pair[1]["key"] in self._missing_keys():
                 return pair
         self._cursor.seek(start)
         return None
@@ -150,7 +150,7 @@ class TaggedReader:
         pair = yield from self._pair_head()
         return pair[1]["key"] if pair else None
 
-    def _owed(self, *given: str) -> set[str]:
+    def _missing_keys(self, *given: str) -> set[str]:
         return self._declared.properties.keys() - self._arguments.keys() - set(given)
 
     def _value(self, key: str, led: bool) -> Read[str]:
@@ -211,7 +211,7 @@ class TaggedReader:
         self._nests = True
         if not self._match.lookaheads.left:
             raise Unreadable("too many values hold tags that are never closed")
-        nesting = Nesting(self._match, self._tags, self._last_line, self._owed(key), self._take_key)
+        nesting = Nesting(self._match, self._tags, self._last_line, self._missing_keys(key), self._take_key)
         end = yield from nesting.end(self._closes_value)
         if end is None:
             self._match.lookaheads.spend(start, cursor.position)
@@ -257,7 +257,7 @@ class TaggedReader:
         if strays:
             key = yield from self._take_key()
             if key is not None:
-                return key in self._owed() and not self._nests
+                return key in self._missing_keys() and not self._nests
             ends = yield from self._match.at_end()
             if ends:
                 return not self._cursor.cut
@@ -268,7 +268,7 @@ class TaggedReader:
         start = self._cursor.position
         pair = yield from self._pair_head()
         if pair:
-            ends = framed and pair[1]["key"] in self._owed(key)
+            ends = framed and pair[1]["key"] in self._missing_keys(key)
         else:
             ends = yield from self._call_ends(sure=False)
         self._cursor.seek(start)

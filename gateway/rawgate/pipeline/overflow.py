@@ -36,7 +36,7 @@ def too_long(model: Model, tokens: int) -> ContextLengthExceeded:
 
 
 async def _trimmed(whole: Prepared, model: Model) -> Prepared:
-    """Leaves some of the window for the reply. What still does not fit is refused later, like any overflow."""
+    """Trims the history until the window has room for a reply. What still does not fit is refused later."""
     meter = model.meter
     window = model.engine.window
     room = window - min(whole.output_limit, window // 8)
@@ -64,7 +64,7 @@ async def _trimmed(whole: Prepared, model: Model) -> Prepared:
 
 
 def _refuse_if_plainly_too_long(prepared: Prepared, model: Model) -> None:
-    """A rendering copies the text several times over. This reads only as much as proves the point."""
+    """Refuses a huge request from a sample of its text, since rendering would copy it several times."""
     texts = list(_certain_texts(prepared))
     read = 0
     guessed = 0
