@@ -193,6 +193,20 @@ def test_damaged_output_reads_the_same_in_any_chunks_and_gives_strict_json(famil
 
 
 @every_family
+def test_markers_in_any_order_are_read_to_their_end(family):
+    rng, spec = random.Random(family), FAMILIES[family]
+    pieces = [*markers(spec), "save", "save(", *')\n{"; [']
+    for _ in range(60):
+        output = rng.choice(["", write_reasoning(spec, "Hm.")]) + "".join(rng.choices(pieces, k=rng.randint(2, 8)))
+        assert all(broken.raw for broken in parse(family, [output], TOOLS, foreign=True).broken), output
+
+
+def test_the_end_of_reasoning_inside_a_section_of_calls_is_no_endless_call():
+    got = parse("olmo3-think", ['<think>Hm.</think><function_calls></think>"'], TOOLS)
+    assert (got.calls, len(got.broken)) == ([], 1)
+
+
+@every_family
 def test_with_no_tools_a_call_is_text_exactly_as_written(family):
     output = write_calls(FAMILIES[family], [ToolCall("a1B2c3D4e", "save", {"text": "x"})])
     got = parse(family, output, [])

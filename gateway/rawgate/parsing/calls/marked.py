@@ -58,7 +58,7 @@ class CallReader:
                 recoveries.append("missing_opener")
             found = yield from self._call(head, start, recoveries, sure, line_start)
         self._match.in_call = False
-        if found is None:
+        if found is None or self._cursor.position == start:  # a call of no text would be found again for ever
             self.in_section = self.in_section and not self._forms.enclosed
             return None
         self.in_section = (opened or self.in_section) and bool(section.opens)

@@ -10,7 +10,7 @@ from rawgate.parsing.markup.matching import Matcher
 class Nesting:
     """Looks ahead once, from the first opening tag inside a value.
 
-    `owed` are the declared keys that have not been given. `take_key` takes the head of a pair.
+    `missing_keys` are the declared keys that have not been given. `take_key` takes the head of a pair.
     """
 
     def __init__(
@@ -18,14 +18,14 @@ class Nesting:
         match: Matcher,
         tags: Needles,
         tail: tuple[Tokens, ...],
-        pending_calls: Collection[str],
+        missing_keys: Collection[str],
         take_key: Callable[[], Read[str | None]],
     ) -> None:
         self._match = match
         self._cursor = match.cursor
         self._tags = tags
         self._tail = tail
-        self._missing_keys = pending_calls
+        self._missing_keys = missing_keys
         self._take_key = take_key
         self._depth = 1
         self._shown_calls = 0
