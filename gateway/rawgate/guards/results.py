@@ -54,6 +54,7 @@ _FAILED_STATUS = re.compile(r"(?i)error|fail|failed|failure|[45]\d\d")
 _HEAD = 200  # characters, in which an agent says how a command ended
 _LONGEST_READ = 65_536  # characters; a longer result is no error report
 _LONGEST_MASKED = 120  # characters that one mask takes
+_NEVER_MASKED = "\n()[]/*"
 _MOST_VERDICTS = 4096
 
 _verdicts: dict[int, bool] = {}  # by the hash of two results, so that no text is kept
@@ -75,6 +76,8 @@ def say_the_same(one: Message, other: Message) -> bool:
     if one.parts == other.parts:
         return True
     if _images(one) != _images(other):
+        return False
+    if any(one.text.count(sign) != other.text.count(sign) for sign in _NEVER_MASKED):
         return False
     key = hash((one.text, other.text))
     verdict = _verdicts.get(key)
