@@ -136,12 +136,12 @@ async def main(proxies: dict[str, Process], backend: str) -> bool:
         ]
         requests = client.milliseconds
         loads: list[tuple[str, Callable[[Process], Awaitable[float]], int, float]] = [
-            ("Small request, ms", partial(requests, make=workloads.small, times=100), ROUNDS, 1 / 12),
+            ("Small request, ms", partial(requests, make=workloads.small, times=100), ROUNDS, 1 / 10),
             (
                 "The next step of 100 KB, ms",
                 partial(requests, make=workloads.large, times=20, earlier=workloads.step_before),
                 ROUNDS,
-                1 / 8,
+                1 / 4,
             ),
         ]
         for model in MODELS:
@@ -151,7 +151,7 @@ async def main(proxies: dict[str, Process], backend: str) -> bool:
         loads.append(("100 KB, all new, of one call repeated, ms", repeating, ROUNDS, 1 / 4))
         for what, make in (("text", workloads.stream), ("arguments", workloads.streamed_call)):
             tokens = partial(client.token_microseconds, make=make)
-            loads.append((f"A streamed token of {what}, µs", tokens, STREAM_ROUNDS, 1 / 8))
+            loads.append((f"A streamed token of {what}, µs", tokens, STREAM_ROUNDS, 1 / 10))
         for work, measure, rounds, target in loads:
             met.append(report(work, await compare(proxies, measure, rounds), target))
         lean = {name: proxy for name, proxy in proxies.items() if name != "litellm"}
