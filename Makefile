@@ -110,7 +110,7 @@ bench-steps: $(VENV)/.installed-test $(TOOL_EVAL_BENCH)
 bench-extraction: $(VENV)/.installed-test
 	$(BIN)/python -m benchmarks.extraction $(ARGS)
 
-# ARGS names a running llama-server with --url, and a --folder for its outcomes.
+# ARGS names a running llama-server with --url, the suite with --when2call, and a --folder for the outcomes.
 bench-fitting: $(VENV)/.installed-test
 	$(BIN)/python -m benchmarks.fitting $(ARGS)
 

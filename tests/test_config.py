@@ -2,7 +2,7 @@ from pathlib import Path
 
 import pytest
 
-from rawgate.config import load
+from rawgate.config import load, parse
 from rawgate.core.errors import ConfigError
 
 
@@ -82,3 +82,9 @@ def test_a_mistake_names_the_file_and_the_key(loaded, text, words):
         loaded(text)
     assert "c.yaml" in str(caught.value)
     assert words in str(caught.value)
+
+
+def test_a_stored_config_with_act_through_tools_opens_and_says_that_it_has_no_effect(caplog):
+    stored = {"defaults": {"act_through_tools": False}, "models": {"m": {"act_through_tools": True, "context": 4096}}}
+    assert parse(stored) == parse({"defaults": {}, "models": {"m": {"context": 4096}}})
+    assert caplog.text.count("`act_through_tools` has no effect") == 1

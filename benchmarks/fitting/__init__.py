@@ -1,1 +1,1 @@
-"""What `min_call_probability` and `examples` gain on public suites."""
+"""What `min_call_probability` gains on a public suite."""

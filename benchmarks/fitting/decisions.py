@@ -14,6 +14,7 @@ from rawgate.core.request import Json
 
 KINDS = ("tool_call", "request_for_info", "cannot_answer")
 _MOST_TOKENS = 120
+_CALLS_AS_TEXT = ("[{", "<tool_call>")
 
 
 def rows_of(path: Path, odd: bool, count: int) -> list[Json]:
@@ -32,7 +33,9 @@ def _ask(url: str, row: Json, threshold: float | None, tokens: int = _MOST_TOKEN
 
 
 def _is_right(outcome: Json) -> bool:
-    return "error" not in outcome and bool(outcome.get("tool_calls")) == (outcome["kind"] == "tool_call")
+    """A call that a server left in the text counts as a decision to call, though no agent could run it."""
+    has_called = bool(outcome.get("tool_calls")) or (outcome.get("content") or "").startswith(_CALLS_AS_TEXT)
+    return "error" not in outcome and has_called == (outcome["kind"] == "tool_call")
 
 
 def _is_right_unweighed(outcome: Json) -> bool:

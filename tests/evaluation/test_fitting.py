@@ -7,8 +7,10 @@ from pathlib import Path
 import pytest
 import yaml
 
+from rawgate.commands.evaluation.fitting import halves
 from rawgate.commands.evaluation.threshold import Weighed, best_threshold
 from rawgate.config import parse
+from rawgate.suites.loading import load
 from support.backend import Backend, Output
 from support.chat import hermes, tool
 
@@ -56,20 +58,26 @@ def test_a_threshold_is_found_and_a_second_run_asks_nothing_again(fit):
     assert not any("Find parcel" in prompt for prompt in fit.backend.prompts)
 
 
-def follows_hints(prompt):
-    hinted = re.search(r"in order:\n- (\w+)", prompt)
-    return Output(hermes(hinted[1] if hinted else "track"))
+def lost_among_tools(prompt):
+    return Output(hermes("track" if prompt.count('"parameters"') > 20 else "ship"))
 
 
-def test_examples_are_chosen_where_they_help(fit):
-    done = fit([task(n, "Send box", "ship") for n in range(16)], follows_hints)
-    assert config_in(done) == {"examples": str(Path("suite.jsonl").absolute())}
+def test_tool_search_is_chosen_where_it_helps(fit):
+    tools = [*TOOLS, *(tool(f"other_{number}") for number in range(20))]
+    done = fit([task(n, "Ship box", "ship") | {"tools": tools} for n in range(16)], lost_among_tools)
+    assert config_in(done) == {"tool_search": True}
 
 
-def test_no_task_is_its_own_example_nor_its_twins(fit):
-    tasks = [task(n, "", "ship") | {"prompt": f"{1000 + n // 2}"} for n in range(32)]
-    done = fit(tasks, follows_hints)
+def test_no_config_is_printed_where_nothing_helps(fit):
+    done = fit([task(n, "Send box", "ship") for n in range(16)], hermes())
     assert (done.status, "Nothing helped" in done.out, "models:" in done.out) == (0, True, False)
+
+
+def test_tasks_with_the_same_question_stay_in_one_half(tmp_path):
+    path = tmp_path / "suite.jsonl"
+    path.write_text("\n".join(json.dumps(task(n, "") | {"prompt": f"Box {n // 2}"}) for n in range(32)))
+    first, second = ({each.messages[-1]["content"] for each in half} for half in halves(load(path)))
+    assert (len(first), len(second), first & second) == (8, 8, set())
 
 
 def test_a_small_suite_is_refused(fit):

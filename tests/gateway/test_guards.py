@@ -199,13 +199,9 @@ class TestMustCall:
 
 
 def test_an_allow_list_narrows_the_tools_and_says_so(start):
-    gateway = start(tools=["tr*"], act_through_tools=True)
+    gateway = start(tools=["tr*"])
     assert guards(gateway.chat(tools=[tool(), PUBLISH])) == "tool_allow_list"
-    assert [words in gateway.backend.prompts[0] for words in ("publish", "track", "calling your tools")] == [
-        False,
-        True,
-        True,
-    ]
+    assert [name in gateway.backend.prompts[0] for name in ("publish", "track")] == [False, True]
     refused = gateway.chat(tools=[tool(), PUBLISH], tool_choice={"type": "function", "function": {"name": "publish"}})
     assert "`tools` setting" in refused.error["message"]
 

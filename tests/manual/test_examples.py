@@ -19,7 +19,6 @@ BLOCK = re.compile(r"(?ms)^ *```yaml\b[^\n]*\n(.*?)^ *```")
 SUITE = (ROOT / "examples/helpdesk.yaml").read_text(encoding="utf-8")
 # The files that examples name.
 FILES = {
-    "good.yaml": SUITE,
     "families/smol.yaml": "extends: smollm3",
     "Qwen3-8B/tokenizer_config.json": '{"chat_template": "{{ messages }}"}',
 }

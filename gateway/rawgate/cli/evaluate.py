@@ -96,7 +96,7 @@ def evaluate(
             raise typer.Exit(command.evaluate(plan, endpoints, files, fresh, min_pass, against))
         if len(plan.targets) > 1 or as_json or html or against or min_pass is not None:
             raise ConfigError("--fit takes one model, and none of --json, --html, --against and --min-pass.")
-        raise typer.Exit(fit_command.fit(plan, endpoints[plan.targets[0].url], suite, files.results, fresh))
+        raise typer.Exit(fit_command.fit(plan, endpoints[plan.targets[0].url], files.results, fresh))
 
 
 def _check_choice(has_log: bool, entry: bool, last: bool, every: bool, is_filtered: bool) -> None:

@@ -16,8 +16,6 @@ if TYPE_CHECKING:
     from rawgate.core.request import Request
     from rawgate.models.choice import Choice
 
-_USUAL_WINDOW = 16_384
-
 
 def render(
     file: Annotated[str, typer.Argument(metavar="FILE", help="A Chat Completions request, or - for standard input.")],
@@ -75,11 +73,10 @@ def _show(request: "Request", entry: "ModelConfig", card: "Card", choice: "Choic
 
     from rawgate.attempts.reply import reply
     from rawgate.core.record import Record
-    from rawgate.models.catalog import read_examples
     from rawgate.models.inputs import template_for
     from rawgate.models.model import compile_own_template, compile_template
     from rawgate.models.templates import without_written_examples
-    from rawgate.pipeline.prepare import complete, with_examples
+    from rawgate.pipeline.prepare import complete
     from rawgate.pipeline.render import render
 
     record = Record("render")
@@ -89,8 +86,6 @@ def _show(request: "Request", entry: "ModelConfig", card: "Card", choice: "Choic
     own = partial(compile_own_template, request.model, entry, template, card)
     template, escaper = template_for(request, (template, escaper), own)
     prepared = complete(request, request.model, entry, card, choice.family, record, "schema")
-    examples = read_examples(request.model, Path(entry.examples)) if entry.examples else None
-    prepared = with_examples(prepared, examples, entry.context or card.fixed_window or _USUAL_WINDOW)
     first = next(reply(prepared))
     prompt = render(prepared, first, template, escaper)
     for evidence in record.losses.values():

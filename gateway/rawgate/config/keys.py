@@ -116,10 +116,6 @@ class ModelConfig(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True)
     min_call_probability: Annotated[float, Meta(ge=0, le=1)] | None = None
     """Below this probability of opening a call, the model answers a user's message in words. Let `rawgate eval --fit`
     choose it. See docs/fitting.md."""
-    examples: str | None = None
-    """A suite. The model is told which tools solved its most similar tasks. See docs/fitting.md."""
-    act_through_tools: bool = False
-    """Adds a line to the system text that tells the model to do its work through its tools."""
     stop_tool_loops: bool = True
     """Holds back a call that begins the same cycle again. See docs/guardrails.md#tool-loops."""
     loop_notes: Count = 1

@@ -1,5 +1,6 @@
 """Reads a config file, and checks what its types cannot."""
 
+import logging
 import os
 import re
 from collections.abc import Iterator
@@ -17,6 +18,8 @@ from rawgate.core.addresses import base_url, host_and_port, is_loopback
 from rawgate.core.documents import convert, nearest, read_yaml
 from rawgate.core.errors import ConfigError
 from rawgate.core.request import Json
+
+log = logging.getLogger("rawgate")
 
 DEFAULT_OLLAMA = "http://127.0.0.1:11434"
 _VARIABLE = re.compile(r"\$\{(\w+)\}")
@@ -73,6 +76,8 @@ def parse(data: Json, source: object = "config", folder: Path = Path()) -> Confi
         data["traces"] = {"endpoint": data["traces"]}
     backends = _section(data, "backends", source)
     entries = _section(data, "models", source)
+    for entry in (data.get("defaults"), *entries.values()):
+        _migrate(entry, source)
     config = convert(data, Config, source)
     with _at(source, "listen"):
         _, port = host_and_port(config.listen)
@@ -155,6 +160,12 @@ def _section(data: Json, key: str, source: object) -> dict[str, Json]:
     return {name: convert(entry or {}, dict[str, Any], source, f"{key}.{name}") for name, entry in section.items()}
 
 
+def _migrate(entry: Any, source: object) -> None:
+    """Takes out the key that stored configs may have and that does nothing now."""
+    if isinstance(entry, dict) and entry.pop("act_through_tools", False):
+        log.warning("%s: `act_through_tools` has no effect. Remove it; such a line belongs in the system text.", source)
+
+
 def _traces(traces: TraceConfig, source: object) -> TraceConfig:
     with _at(source, "traces.endpoint"):
         root = base_url(traces.endpoint.strip().rstrip("/").removesuffix("/v1/traces"), 4318)
@@ -210,8 +221,6 @@ def _entry(data: Json, config: Config, source: object, folder: Path, at: str) ->
     _require_known(entry.keys or (), named, "key", f"{source}: `{at}.keys`")
     if entry.keys is not None and not config.api_keys:
         raise ConfigError(f"{source}: `{at}.keys` limits nothing while there are no `api_keys`.")
-    if entry.examples:
-        entry = structs.replace(entry, examples=_path(folder, entry.examples))
     if entry.tokenizer:
         entry = structs.replace(entry, tokenizer=_path(folder, entry.tokenizer))
     if entry.template and entry.template != BACKEND_TEMPLATE:

@@ -95,19 +95,11 @@ class Sampling(Struct, frozen=True, forbid_unknown_fields=True):
         return structs.replace(defaults, **self.given())
 
 
-class Example(Struct, frozen=True, forbid_unknown_fields=True):
-    """What a user asked, and the tools that were rightly called for it."""
-
-    question: str
-    tools: tuple[str, ...]
-
-
 class Tuning(Struct, frozen=True, forbid_unknown_fields=True):
     """Settings that one request may have in place of its entry's, so that `rawgate eval --fit` can try them."""
 
     min_call_probability: Annotated[float, Meta(ge=0, le=1)] | None = None
     tool_search: bool | None = None
-    examples: Annotated[tuple[Example, ...], Meta(max_length=10_000)] | None = None
 
 
 class Request(Struct, frozen=True, kw_only=True):

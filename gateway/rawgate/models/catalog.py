@@ -3,7 +3,6 @@
 import asyncio
 from collections.abc import AsyncIterator, Mapping
 from contextlib import asynccontextmanager
-from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from urllib.parse import urlsplit
@@ -26,8 +25,6 @@ from rawgate.models.specs import check_specs
 from rawgate.models.templates import check_template
 from rawgate.models.upstream import Upstream
 from rawgate.models.window import Window, choose_window, choose_windows, machine_share, widest_window
-from rawgate.prompt.examples import Examples
-from rawgate.suites.loading import load as load_suite
 
 _LEAST_ASKED = 2048  # tokens; Ollama itself raises a smaller window for some models
 _PATIENCE_SECONDS = 0.3  # for a new listing, before the last one is made to do
@@ -45,7 +42,6 @@ class Catalog:
             self.upstreams[name] = kept if kept and kept.config == backend else Upstream(name, backend)
         self.router = Router(config, self.upstreams)
         self.opened = OpenedModels(self.upstreams)
-        self.examples: dict[str, Examples] = {}  # by file
         check_specs(self.library)
         self._check_entry("defaults", config.defaults)
         for name, entry in config.models.items():
@@ -84,7 +80,7 @@ class Catalog:
             await asyncio.sleep(_PATIENCE_SECONDS)
 
     async def model(self, route: Route, *, for_chat: bool = True) -> Model:
-        model = await self.opened.get(route, for_chat, partial(self._open_with_examples, route, for_chat))
+        model = await self.opened.get(route, for_chat, partial(self._open_or_share, route, for_chat))
         if for_chat:
             model.choice.require_chat()
         return model
@@ -166,8 +162,6 @@ class Catalog:
         check_template(key, entry, self.library)
         if entry.tokenizer:
             Tokenizer.from_file(Path(entry.tokenizer))
-        if entry.examples and entry.examples not in self.examples:
-            self.examples[entry.examples] = read_examples(key, Path(entry.examples))
 
     def _usable_route(self, name: str) -> Route | None:
         route = self.router.resolve(name)
@@ -190,16 +184,15 @@ class Catalog:
         hint = nearest(name, self.router.names())
         raise ModelNotFound(f"No backend has the model `{wanted}`. {hint}".rstrip(), "model")
 
-    async def _open_with_examples(self, route: Route, for_chat: bool) -> Model:
+    async def _open_or_share(self, route: Route, for_chat: bool) -> Model:
         context = self.router.configured_window(route)
         other = self.opened.shareable(route, context)
         if other:
-            model = await share_model(route.name, route.entry, other)
-        else:
-            model = await self._open(route, for_chat)
-            self.opened.offer(route, context, model)
-            heap.release()  # the vocabulary is most of what can be given back
-        return replace(model, examples=self.examples.get(route.entry.examples or ""))
+            return await share_model(route.name, route.entry, other)
+        model = await self._open(route, for_chat)
+        self.opened.offer(route, context, model)
+        heap.release()  # the vocabulary is most of what can be given back
+        return model
 
     async def _open(self, route: Route, for_chat: bool) -> Model:
         card, allotted = await self.describe(route)
@@ -245,13 +238,6 @@ class Catalog:
     async def _widest(self, route: Route, card: Card) -> int:
         window = await self._window(route, card)
         return max(window.ceiling, widest_window(card, route.listing.size, *_memory(route)))
-
-
-def read_examples(key: str, path: Path) -> Examples:
-    examples = [task.example for task in load_suite(path)]
-    if not any(example and example.tools for example in examples):
-        raise ConfigError(f"`{key}.examples`: no task of {path} begins with a user's message and expects a call.")
-    return Examples([example for example in examples if example])
 
 
 def _memory(route: Route) -> tuple[int | None, int]:

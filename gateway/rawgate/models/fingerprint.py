@@ -23,7 +23,6 @@ class Fingerprints:
         config = catalog.config
         families = [(family, _file_digest(family.template)) for family in catalog.library.values()]
         self._shared = _digest(families, config.limits)
-        self._examples = {path: _digest(examples.all) for path, examples in catalog.examples.items()}
         named = {_files_of(entry) for entry in (config.defaults, *config.models.values())}
         self._files = {
             (template, tokenizer): (_template_digest(template), _file_digest(tokenizer))
@@ -34,7 +33,7 @@ class Fingerprints:
         listings = [listing for _, listing in route.hosts]
         revisions = sorted({(listing.name, listing.revision) for listing in listings})
         backends = sorted({(upstream.config.kind, upstream.config.memory_budget or 0) for upstream, _ in route.hosts})
-        files = self._files[_files_of(route.entry)], self._examples.get(route.entry.examples or "")
+        files = self._files[_files_of(route.entry)]
         return {
             "version": __version__,
             "settings": _digest(route.entry, files, backends, self._shared),

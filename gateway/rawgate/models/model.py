@@ -21,7 +21,6 @@ from rawgate.models.templates import choose_template, models_own_template, witho
 from rawgate.parsing.markup.markers import answer_markers, markers
 from rawgate.prompt.boundaries import turn_openers, user_opening
 from rawgate.prompt.escaping import Escaper
-from rawgate.prompt.examples import Examples
 from rawgate.prompt.isolation import waiting
 from rawgate.prompt.prompt import Prompt
 from rawgate.prompt.template import Template
@@ -51,7 +50,6 @@ class Model:
     user_opening: str  # the text that opens a user's turn; empty if none was found
     cache: PromptCache
     narrowed: bool = False  # the memory or its budget made the window smaller than was asked
-    examples: Examples | None = None
     conversations: Conversations = field(default_factory=Conversations)
 
     @property

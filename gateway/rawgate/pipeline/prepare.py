@@ -24,7 +24,6 @@ from rawgate.parsing.markup.markers import answer_markers, readable_without
 from rawgate.parsing.writing import close_reasoning, write_calls
 from rawgate.pipeline.policy import allow_tools, early_tools, limit_steps, note_rule_mistakes, unmet_must_call
 from rawgate.pipeline.search import can_search, wants_search, with_search
-from rawgate.prompt.examples import Examples
 from rawgate.prompt.history import normalise
 from rawgate.prompt.instructions import with_instructions
 from rawgate.prompt.media import showable
@@ -63,7 +62,6 @@ def prepare(request: Request, model: Model, record: Record) -> Prepared:
         request = _without_erased_markers(request, model, record)
     entry = _tuned(model.entry, request.tuning)
     prepared = complete(request, model.name, entry, model.card, model.family, record, model.engine.constraints)
-    prepared = with_examples(prepared, model.examples, model.engine.window)
     if prepared.weighs_calls and any(marker in _call_opener(model.family) for marker in stripped):
         raise InvalidRequest(
             f"`min_call_probability` needs the probability of the token that opens a call, and the backend of "
@@ -141,17 +139,6 @@ def _tuned(entry: ModelConfig, tuning: Tuning | None) -> ModelConfig:
     return structs.replace(entry, **{key: value for key, value in given.items() if value is not None})
 
 
-def with_examples(prepared: Prepared, examples: Examples | None, window: int) -> Prepared:
-    """Adds the nearest examples to the messages. A request's own examples take the place of the entry's."""
-    request = prepared.request
-    if request.tuning and request.tuning.examples is not None:
-        examples = Examples(request.tuning.examples)
-    if examples is None or not request.tools:
-        return prepared
-    messages = examples.placed(request.messages, {tool.name for tool in request.tools}, window)
-    return replace(prepared, request=structs.replace(request, messages=messages))
-
-
 def _call_opener(family: Family) -> str:
     """What a call has before its tool's name."""
     return write_calls(family, [ToolCall("call00000", "zqtool", {})]).partition("zqtool")[0]
@@ -179,7 +166,7 @@ def _completed_chat(
     _note_odd_results(request.messages, messages, record)
     messages = _with_modelfile(messages, card)
     is_bound = constraints != "none" and not request.tools and not is_thinking(family, request)
-    messages = with_instructions(messages, request, entry.act_through_tools, is_bound=is_bound)
+    messages = with_instructions(messages, request, is_bound=is_bound)
     stop = request.stop or tuple(word for word in card.stop if word not in ("", card.eos, *family.stop))
     request = structs.replace(request, messages=messages, stop=stop)
     return limit_steps(request, entry, record)

@@ -12,7 +12,7 @@ from rawgate.attempts.base import Prepared
 from rawgate.core import jsontext
 from rawgate.core.request import Definition, Message, Tool
 from rawgate.prompt.instructions import with_system_lines
-from rawgate.prompt.ranking import Ranking, tool_words
+from rawgate.prompt.ranking import Ranking
 
 _LISTED = 6  # definitions at the top, for the first user message
 _ADDED = 3  # after each later one
@@ -35,7 +35,7 @@ def can_search(prepared: Prepared) -> bool:
 def with_search(prepared: Prepared) -> Prepared:
     request = prepared.request
     tools = {tool.name: tool for tool in _searchable(prepared)}
-    ranking = Ranking({name: tool_words(tool) for name, tool in tools.items()})
+    ranking = Ranking(list(tools.values()))
     opening = next((message.text for message in request.messages if message.role == "user"), "")
     listed = list(dict.fromkeys([*ranking.best(opening, _LISTED), *tools]))[:_LISTED]
     hidden = {name: tool for name, tool in tools.items() if name not in listed}

@@ -7,7 +7,6 @@ from rawgate.core.request import Json, Message, Request, ResponseFormat
 from rawgate.prompt.history import normalise
 from rawgate.schemas.walk import subschemas
 
-_ACT = "Do the work by calling your tools. Never say that something is done unless a tool's result shows it."
 _NAMING = ("properties", "$defs", "definitions")  # keywords whose keys are names
 _LEFT_OUT = (
     "These tools are not available here: {}. "
@@ -15,11 +14,9 @@ _LEFT_OUT = (
 )
 
 
-def with_instructions(
-    messages: tuple[Message, ...], request: Request, act_through_tools: bool, *, is_bound: bool
-) -> tuple[Message, ...]:
+def with_instructions(messages: tuple[Message, ...], request: Request, *, is_bound: bool) -> tuple[Message, ...]:
     """`is_bound` says that a constraint holds the answer to its format from the first token."""
-    lines = [_ACT] if act_through_tools and request.tools else []
+    lines = []
     if request.tools_left_out:
         lines.append(_LEFT_OUT.format(", ".join(request.tools_left_out)))
     if request.response_format:

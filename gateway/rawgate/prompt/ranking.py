@@ -1,10 +1,9 @@
-"""Which tools or examples a text is most likely about, by BM25."""
+"""Which tools a text is most likely about, by BM25 over their names, descriptions and parameters."""
 
 import math
 import re
 from collections import Counter, defaultdict
-from collections.abc import Mapping
-from typing import Generic, TypeVar
+from collections.abc import Sequence
 
 from rawgate.core.request import Tool
 
@@ -16,23 +15,20 @@ _SATURATION = 1.2
 _LENGTH_WEIGHT = 0.75
 
 
-K = TypeVar("K")
-
-
-class Ranking(Generic[K]):
-    def __init__(self, words_by_name: Mapping[K, list[str]]) -> None:
-        documents = {name: Counter(words) for name, words in words_by_name.items()}
-        usual = sum(words.total() for words in documents.values()) / max(len(documents), 1) or 1
-        self._weights: dict[str, dict[K, float]] = defaultdict(dict)
+class Ranking:
+    def __init__(self, tools: Sequence[Tool]) -> None:
+        documents = {tool.name: Counter(_words_of(tool)) for tool in tools}
+        usual = sum(words.total() for words in documents.values()) / len(documents) or 1
+        self._weights: dict[str, dict[str, float]] = defaultdict(dict)
         for name, words in documents.items():
             damping = _SATURATION * (1 - _LENGTH_WEIGHT + _LENGTH_WEIGHT * words.total() / usual)
             for word, count in words.items():
                 self._weights[word][name] = count / (count + damping)
         self._size = len(documents)
 
-    def best(self, text: str, count: int) -> list[K]:
-        """Only those that share a word with the text."""
-        scores: dict[K, float] = defaultdict(float)
+    def best(self, text: str, count: int) -> list[str]:
+        """Only tools that share a word with the text."""
+        scores: dict[str, float] = defaultdict(float)
         for word in dict.fromkeys(stems(text[-_READ:])):
             holders = self._weights.get(word, {})
             rarity = math.log(1 + (self._size - len(holders) + 0.5) / (len(holders) + 0.5))
@@ -41,7 +37,7 @@ class Ranking(Generic[K]):
         return sorted(scores, key=lambda name: -scores[name])[:count]
 
 
-def tool_words(tool: Tool) -> list[str]:
+def _words_of(tool: Tool) -> list[str]:
     words = stems(tool.name) * _NAME_WEIGHT + stems(tool.description[:_READ])
     properties = tool.parameters.get("properties")
     if isinstance(properties, dict):

@@ -6,7 +6,7 @@ from typing import Annotated, Any
 import msgspec
 from msgspec import UNSET, Meta, Struct, UnsetType, field
 
-from rawgate.core.request import Example, Json
+from rawgate.core.request import Json
 
 
 class CallPattern(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
@@ -68,16 +68,6 @@ class Task(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
         """Covers what is asked and expected. Runs that are compared may differ in tools, system text and settings."""
         asked = [message for message in self.messages if message.get("role") not in ("system", "developer")]
         return hashlib.sha256(msgspec.json.encode((asked, self.expect))).hexdigest()[:16]
-
-    @property
-    def example(self) -> Example | None:
-        """None for a task that does not say which calls are right, or that begins in the middle of a turn."""
-        last = self.messages[-1]
-        if self.expect.calls is UNSET or last.get("role") != "user":
-            return None
-        content = last["content"]
-        texts = [content] if isinstance(content, str) else [p.get("text", "") for p in content if isinstance(p, dict)]
-        return Example("\n".join(map(str, texts)), tuple(call.name for call in self.expect.calls))
 
     @property
     def parameters(self) -> dict[str, Json]:

@@ -18,11 +18,11 @@ _PROBE = {
     "messages": [{"role": "user", "content": "Hi"}],
     "tools": [{"type": "function", "function": {"name": "greet"}}],
     "max_tokens": 2,
-    "rawgate": {"min_call_probability": 0, "examples": []},
+    "rawgate": {"min_call_probability": 0},
 }
 
 
-def fit(plan: Plan, endpoint: Endpoint, suite: Path, saved: Path, fresh: bool) -> int:
+def fit(plan: Plan, endpoint: Endpoint, saved: Path, fresh: bool) -> int:
     log = Console(stderr=True, markup=False, highlight=False, emoji=False, soft_wrap=True)
     [target] = plan.targets
     halves(plan.tasks)  # a suite that is too small is refused before a model is loaded
@@ -45,7 +45,7 @@ def fit(plan: Plan, endpoint: Endpoint, suite: Path, saved: Path, fresh: bool) -
         except KeyboardInterrupt:
             log.print(f"Stopped. The trials so far are in {saved}; the same command resumes.")
             return 130
-    print(_conclusion(fitted, target.model, suite))
+    print(_conclusion(fitted, target.model))
     return 0
 
 
@@ -63,14 +63,14 @@ def _abilities(endpoint: Endpoint, model: str, log: Console) -> Abilities:
     return Abilities(thinks, has_logprobs=True)
 
 
-def _conclusion(fitted: Fitted, model: str, suite: Path) -> str:
+def _conclusion(fitted: Fitted, model: str) -> str:
     lines = ["Tasks gained on the half from which settings are chosen:"]
     lines += [f"  {gain:+5.1f}  {name}" for name, gain in fitted.tried]
     comparison = fitted.comparison
     if comparison is None:
         return "\n".join([*lines, "", "Nothing helped. Keep the config as it is."])
     lines += ["", "On the half that was kept back:", f"  {comparison.verdict}: {finding(comparison)}", ""]
-    config = fitted.settings.config(str(suite.absolute()))
+    config = fitted.settings.config()
     if comparison.verdict != "better":
         return "\n".join([*lines, f"Nothing helped beyond chance. What was tried there: {', '.join(config)}."])
     written = yaml.safe_dump({"models": {model: config}}, sort_keys=False, allow_unicode=True, width=1000)

@@ -5,7 +5,6 @@ import statistics
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
-import msgspec
 from msgspec import structs
 
 from rawgate.commands.evaluation.comparison import Side, compare
@@ -30,14 +29,12 @@ class Settings:
 
     thinking: bool | None = None
     tool_search: bool | None = None
-    examples: bool = False
     min_call_probability: float | None = None
 
-    def config(self, suite: str) -> Json:
+    def config(self) -> Json:
         given = {
             "thinking": self.thinking,
             "tool_search": self.tool_search,
-            "examples": suite if self.examples else None,
             "min_call_probability": self.min_call_probability or None,
         }
         return {key: value for key, value in given.items() if value is not None}
@@ -69,7 +66,7 @@ class _Scored:
 
 
 def halves(tasks: Sequence[Task]) -> tuple[list[Task], list[Task]]:
-    """Tasks with the same question stay together, or one would give the other away. New tasks move few others."""
+    """Splits the tasks. Those with the same question stay together, so that none is seen before."""
     questions = sorted({_question(task) for task in tasks}, key=lambda text: hashlib.sha256(text.encode()).digest())
     if len(questions) < LEAST_TASKS:
         raise ConfigError(
@@ -77,9 +74,9 @@ def halves(tasks: Sequence[Task]) -> tuple[list[Task], list[Task]]:
             "With 60 or more it can tell a gain from chance."
         )
     first = set(questions[: len(questions) // 2])
-    return [task for task in tasks if _question(task) in first], [
-        task for task in tasks if _question(task) not in first
-    ]
+    training = [task for task in tasks if _question(task) in first]
+    kept_back = [task for task in tasks if _question(task) not in first]
+    return training, kept_back
 
 
 def _question(task: Task) -> str:
@@ -125,8 +122,6 @@ class Fitter:
             yield f"thinking: {str(not has_thought).lower()}", {"thinking": not has_thought}
         if any(len(task.tools) > _FEW_TOOLS for task in self._training):
             yield "tool_search: true", {"tool_search": True}
-        if any(task.example and task.example.tools for task in self._training):
-            yield "examples", {"examples": True}
 
     def _threshold(self, settings: Settings, best: _Scored) -> tuple[float | None, float]:
         """One more run shows how each task goes without its call, and so how every threshold would do."""
@@ -152,12 +147,9 @@ class Fitter:
         return _Scored(Side(title.removeprefix("kept back, "), model, plan.k), transcripts)
 
     def _under(self, settings: Settings, task: Task) -> Task:
-        """The entry's own examples are always replaced, since the task may be among them."""
-        others = [other for other in self._training if _question(other) != _question(task)] if settings.examples else []
         tuning = {
             "min_call_probability": settings.min_call_probability,
             "tool_search": settings.tool_search,
-            "examples": msgspec.to_builtins([other.example for other in others if other.example]),
         }
         request: Json = {} if settings.thinking is None else {"enable_thinking": settings.thinking}
         return structs.replace(task, request=request | task.request | {"rawgate": tuning})
