@@ -14,8 +14,9 @@ CLIENTS := .venv-clients/.installed .venv-litellm/.installed
 demo: $(VENV)/.installed-demo
 	@exec $(BIN)/rawgate demo $(ARGS)
 
+# More workers than cores, since many tests wait for a timer or a process.
 test: lint
-	$(BIN)/pytest $(SIDE_BY_SIDE) -m 'not full and not sweep and not agents' $(ARGS)
+	$(BIN)/pytest --numprocesses 3 --dist loadfile -m 'not full and not sweep and not agents' $(ARGS)
 
 # The slower live tests, and real Prometheus, Chromium and agent SDKs. The programs come from Debian's packages.
 test-full: $(VENV)/.installed-test $(CLIENTS) programs

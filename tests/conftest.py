@@ -1,3 +1,4 @@
+import gc
 import os
 import signal
 from contextlib import ExitStack
@@ -14,6 +15,14 @@ os.environ.update(OLLAMA_NO_CLOUD="1", LITELLM_LOCAL_MODEL_COST_MAP="True")
 for number in (signal.SIGHUP, signal.SIGINT):
     if signal.getsignal(number) == signal.SIG_IGN:
         signal.signal(number, lambda *_: None)
+
+
+gc.set_threshold(20_000)  # as `rawgate serve` does
+
+
+def pytest_collection_finish():
+    """Thousands of collected tests would otherwise be walked at every full collection of garbage."""
+    gc.freeze()
 
 
 @pytest.fixture

@@ -21,6 +21,7 @@ def check(rawgate):
     return lambda *more: rawgate("family", "check", "mine", *more)
 
 
+@pytest.mark.full
 def test_every_built_in_family_passes(rawgate):
     run = rawgate("family", "check", "--all")
     assert (run.code, run.out.splitlines()[-1]) == (0, f"Passed: all {len(Library())} families"), run.out

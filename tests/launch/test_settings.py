@@ -14,6 +14,8 @@ from rawgate.core.errors import ConfigError
 from support.backend import Backend, FakeModel, listening
 from support.gateway import serving
 
+pytestmark = pytest.mark.full
+
 AWKWARD = "a\"b 'c' $HOME $(x) \\d"
 
 

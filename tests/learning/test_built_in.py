@@ -9,6 +9,8 @@ from rawgate.families.library import Library
 from rawgate.learning import learn
 from rawgate.prompt.template import Template
 
+pytestmark = pytest.mark.full
+
 FAMILIES = {family.template: family for family in Library().values() if family.template}.values()
 
 

@@ -24,6 +24,7 @@ def published():
     return cached(f"trl-{TRL}", install) / "trl" / "chat_templates"
 
 
+@pytest.mark.full
 def test_every_published_template_loads_and_can_be_probed(published):
     losses = {path.stem: probe(read_source(path).bind(FAMILY)) for path in published.glob("*.jinja")}
     assert len(losses) == 202
