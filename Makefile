@@ -16,7 +16,7 @@ demo: $(VENV)/.installed-demo
 
 # More workers than cores, since many tests wait for a timer or a process.
 test: lint
-	$(BIN)/pytest --numprocesses 3 --dist loadfile -m 'not full and not sweep and not agents' $(ARGS)
+	$(BIN)/pytest --numprocesses 4 --dist loadfile -m 'not full and not sweep and not agents' $(ARGS)
 
 # The slower live tests, and real Prometheus, Chromium and agent SDKs. The programs come from Debian's packages.
 test-full: $(VENV)/.installed-test $(CLIENTS) programs
