@@ -10,7 +10,9 @@ MAX_DEPTH = 100
 TOO_DEEP = f"it is nested more than {MAX_DEPTH} levels deep"
 
 # An escaped surrogate, with its other half if it has one. It begins at an odd number of backslashes.
-_SURROGATE = re.compile(rb"(\\(?<!\\\\)(?:\\\\)*+u)[dD](?:([89abAB]\w\w\\u[dD][c-fC-F]\w\w)|[89a-fA-F]\w\w)")
+_SURROGATE = re.compile(
+    rb"(\\(?<!\\\\)(?:\\\\)*+u)(?i:d(?:([89ab][\da-f]{2}(?-i:\\u)d[c-f][\da-f]{2})|[89a-f][\da-f]{2}))"
+)
 
 encode = msgspec.json.encode  # for our own use; what leaves the gateway goes through `wire.write`
 
